@@ -1,0 +1,1 @@
+"""Topic-aware LSTM translation with per-sentence fine-tuning and voting."""

@@ -1,0 +1,5 @@
+"""Files and TFDS datasets as streams of examples."""
+
+from flax_topicmt.corpus.example import Example
+
+__all__ = ["Example"]
