@@ -1,0 +1,1 @@
+"""Tokenisers and vocabularies: text to ids and back."""
