@@ -15,7 +15,7 @@ from flax_topicmt.memory.ranking import Match, Ranking
 from flax_topicmt.memory.segment import Segment
 from flax_topicmt.memory.similarity import SIMILARITIES
 from flax_topicmt.memory.statistics import Statistics
-from flax_topicmt.memory.tokens import digests, language_of, tokenise
+from flax_topicmt.memory.tokens import digests, same_language, tokenise
 from flax_topicmt.memory.window import Query, Window
 
 
@@ -57,7 +57,7 @@ class Memory:
         contents = folder.read(folders[0])
         for name in folders[1:]:
             other = folder.read(name)
-            _check_languages(name, other, contents.source, contents.target)
+            cls([name], other).require_languages(contents.source, contents.target)
             segments = revision.correct(contents.segments, other.segments)
             contents = contents._replace(segments=segments)
         return cls(folders, contents)
@@ -77,6 +77,14 @@ class Memory:
             state.update(f"{segment.name} {len(segment.removed)}".encode())
             state.update(segment.removed.data)
         return state.hexdigest()
+
+    def require_languages(self, source: str, target: str) -> None:
+        """Refuses to serve another pair of languages."""
+        if not (same_language(self.source, source) and same_language(self.target, target)):
+            raise InputError(
+                f"The memory {self._folders[0]} translates {self.source} to {self.target}, not "
+                f"{source} to {target}. Build one with --source={source} --target={target}."
+            )
 
     def add(self, examples: Iterable[Example]) -> Change:
         """Adds pairs. Each replaces the earlier ones with its source, unless labels conflict."""
@@ -137,7 +145,7 @@ class Memory:
             raise InputError("Several memories are open as one. Open only the one to change.")
         with folder.writing(path) as writer:
             contents = folder.read(path)  # Another writer may have come first.
-            _check_languages(path, contents, self.source, self.target)
+            Memory([path], contents).require_languages(self.source, self.target)
             old = contents.segments
             revised = revise(writer, old)
             change = Change(
@@ -169,12 +177,3 @@ def _commit(writer: folder.Writer, contents: folder.Contents) -> folder.Contents
     contents = contents._replace(segments=segments)
     writer.commit(contents)
     return contents
-
-
-def _check_languages(path: Path, contents: folder.Contents, source: str, target: str) -> None:
-    found = (contents.source, contents.target)
-    if list(map(language_of, found)) != list(map(language_of, (source, target))):
-        raise InputError(
-            f"The memory {path} translates {contents.source} to {contents.target}, not {source} "
-            f"to {target}. Build one with --source={source} --target={target}."
-        )

@@ -22,6 +22,8 @@ class Match(NamedTuple):
 
 def kth_best(scores: Floats, k: int) -> float:
     """A positive floor that keeps the k best scores above 0, and those that round to the same."""
+    if len(scores) > 64 * k:  # A sample's floor leaves far fewer to partition.
+        scores = scores[scores >= kth_best(scores[::32], k)]
     kth = np.partition(scores, -k)[-k] if len(scores) >= k else 0.0
     return max(float(kth) - _STEP, _STEP)
 

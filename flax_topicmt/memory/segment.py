@@ -74,7 +74,7 @@ class Segment:
         return [Example(*texts, tuple(labels)) for *texts, labels in records]
 
     def rows_of(self, wanted: NDArray[np.uint64]) -> Integers:
-        """The live rows whose source has one of the ascending digests, each source's oldest first."""
+        """The live rows whose source has one of the ascending digests, by source and then age."""
         sources = self.arrays.sources
         start, end = sources.searchsorted(wanted[0]), sources.searchsorted(wanted[-1], "right")
         rows = self.arrays.source_rows[start:end][positions(wanted, sources[start:end]) >= 0]

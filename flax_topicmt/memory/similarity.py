@@ -37,7 +37,7 @@ def levenshtein(window: Window) -> Floats:
     longer = np.maximum(window.lengths, len(window.query.tokens))
     bounds = window.hide_removed(window.overlap() / longer)
     scores = np.zeros(len(window))
-    likely = np.flatnonzero(bounds >= kth_best(bounds, window.wanted))
+    likely = np.flatnonzero(bounds >= kth_best(bounds, 8 * window.wanted))
     scores[likely] = exact(likely)
     bounds[likely] = 0
     possible = np.flatnonzero(bounds >= kth_best(scores[likely], window.wanted))

@@ -3,11 +3,13 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from flax_topicmt.corpus.names import language_matches
 from flax_topicmt.errors import InputError
 from flax_topicmt.text import japanese
 
@@ -16,12 +18,14 @@ MAX_CHARACTERS = 100_000
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _TOKEN = regex.compile(rf"[\w--[{_UNSPACED}]]+|\S\p{{M}}*", regex.VERSION1)
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Cs}]")
-_SPACE_IN_JAPANESE = regex.compile(r"(?<=[^\x00-\u024f]) | (?=[^\x00-\u024f])")
+_JAPANESE = r"[\u3001-\u30ff\p{Han}]"
+_SPACE_IN_JAPANESE = regex.compile(rf"(?<={_JAPANESE}) | (?={_JAPANESE})")
 
 
-def language_of(code: str) -> str:
-    """`ja` for `ja-JP` and `JA_jp`."""
-    return code.replace("_", "-").partition("-")[0].casefold()
+@cache
+def same_language(code: str, other: str) -> bool:
+    """`ja` is `ja-JP` and `jpn`, but `zh-Hans` is not `zh-Hant`."""
+    return code == other or bool(language_matches([code], other, ""))
 
 
 def tokenise(text: str, language: str) -> list[str]:
@@ -33,10 +37,10 @@ def tokenise(text: str, language: str) -> list[str]:
         )
     text = unicodedata.normalize("NFKC", text).casefold()
     if not text.isprintable():
-        text = " ".join(_INVISIBLE.sub("", text).split())
-    if language_of(language) == "ja":
+        text = _INVISIBLE.sub("", text)
+    if same_language(language, "ja"):
         # Text that another tokeniser has spaced then gives the same words as raw text.
-        return japanese.words(_SPACE_IN_JAPANESE.sub("", text))
+        return japanese.words(_SPACE_IN_JAPANESE.sub("", " ".join(text.split())))
     return list(_TOKEN.findall(text))
 
 
