@@ -1,0 +1,44 @@
+"""The settings of decoding. The defaults are Murakami's; `ensemble.recipes` names the others."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from flax_topicmt.config.values import Count, Share
+
+
+@dataclass(frozen=True)
+class AdaptConfig:
+    # Retrieval sets, as similarity:size. Each member is fine-tuned afresh on each.
+    sets: tuple[str, ...] = ("tf:4", "tf:1024", "tfidf:4", "tfidf:1024")
+    steps: int = 100
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    # For the loss summed over a sentence's tokens and averaged over sentences.
+    rate: float = 0.0156
+    # The most pairs in a step.
+    batch: Count = 64
+    # The largest gradient norm.
+    clip: float = 5.0
+    dropout: Share = 0.3
+    # Parts of the model that keep their weights.
+    frozen: tuple[Literal["source", "target", "encoder", "decoder", "output"], ...] = ()
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    beam: Count = 4
+    # Candidates from each beam, up to its width.
+    n_best: Count = 4
+    # Hypotheses rank by log-likelihood / length ** length_penalty.
+    length_penalty: float = 0.6
+
+
+@dataclass(frozen=True)
+class Recipe:
+    # Members by name, such as ff0, or how many to take from the first on; empty for all.
+    members: tuple[str, ...] = ()
+    adapt: AdaptConfig = AdaptConfig()
+    search: SearchConfig = SearchConfig()
+    # A name in `ensemble.selection.SELECTORS`.
+    select: str = "vote"
+    # Whether a sentence whose very text is in the memory gets its stored translation.
+    reuse: bool = False
