@@ -38,6 +38,7 @@ class Contents(NamedTuple):
     source: str
     target: str
     segments: Sequence[Segment]
+    revised: bool = False  # Whether pairs were added or removed since the build.
 
 
 def is_memory(path: str | os.PathLike[str]) -> bool:
@@ -54,7 +55,7 @@ def read(folder: Path) -> Contents:
         manifest = _manifest(folder)
         try:
             segments = [_segment(folder, **names) for names in manifest["segments"]]
-            return Contents(manifest["source"], manifest["target"], segments)
+            return Contents(manifest["source"], manifest["target"], segments, manifest["revised"])
         except (FileNotFoundError, ValueError, TypeError, KeyError) as error:
             if _manifest(folder) == manifest:  # Otherwise a writer came between.
                 raise InputError(
@@ -64,11 +65,19 @@ def read(folder: Path) -> Contents:
 
 def create(folder: Path) -> None:
     """Makes the folder, unless it holds anything but a memory or what a killed build left."""
-    if is_memory(folder):
-        log.info("The memory in %s will be replaced when the new one is complete.", folder)
-    elif folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
+    unused = not folder.exists() or (folder.is_dir() and all(map(_is_ours, folder.iterdir())))
+    if not unused and not is_memory(folder):
         raise InputError(f"{folder} holds something other than a memory. Name a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def protect_revisions(folder: Path) -> None:
+    """Refuses to lose corrections, which the files of a new build may lack."""
+    if is_memory(folder) and _manifest(folder).get("revised"):
+        raise InputError(
+            f"Pairs were added to or removed from {folder} since it was built. Use "
+            "`topicmt memory add` to keep those changes, or build with --replace to discard them."
+        )
 
 
 class Writer:
@@ -150,7 +159,7 @@ def _manifest(folder: Path) -> Any:
     if manifest.get("version") != VERSION:
         raise InputError(
             f"The memory {folder} has format version {manifest.get('version')}, and this release "
-            f"reads version {VERSION}. Upgrade flax-topicmt, or build the memory again."
+            f"reads version {VERSION}. Upgrade flax-topicmt, or build the memory in a new folder."
         )
     return manifest
 

@@ -39,14 +39,25 @@ class Memory:
 
     @classmethod
     def build(
-        cls, path: str | os.PathLike[str], examples: Iterable[Example], source: str, target: str
+        cls,
+        path: str | os.PathLike[str],
+        examples: Iterable[Example],
+        source: str,
+        target: str,
+        *,
+        replace: bool = False,
     ) -> "Memory":
-        """Indexes a stream of pairs into a new folder, or in place of the memory that is there."""
+        """Indexes a stream of pairs into a new folder, or in place of the memory that is there.
+
+        A memory that `add` or `remove` has changed gives way only with `replace`.
+        """
         if not source or not target:
             raise InputError("A memory needs both language codes. Give --source and --target.")
         path = Path(path).absolute()
         folder.create(path)
         with folder.writing(path) as writer:
+            if not replace:
+                folder.protect_revisions(path)
             contents = folder.Contents(source, target, _write_batch(writer, examples, source))
             return cls([path], _commit(writer, contents))
 
@@ -104,8 +115,6 @@ class Memory:
         """The most similar pairs of 2/3 to 3/2 the length, best first, and newest among equals."""
         if similarity not in SIMILARITIES:
             raise unknown("similarity", similarity, SIMILARITIES)
-        if size < 1:
-            raise InputError(f"Cannot retrieve {size} pairs. Ask for at least 1.")
         ranking = Ranking(size)
         for window in self.windows(sentence, size):
             ranking.offer(window, window.hide_removed(SIMILARITIES[similarity](window)))
@@ -153,7 +162,7 @@ class Memory:
                 removed=sum(map(len, old)) - sum(map(len, revised[: len(old)])),
             )
             if any(change):
-                contents = _commit(writer, contents._replace(segments=revised))
+                contents = _commit(writer, contents._replace(segments=revised, revised=True))
             self._statistics = Statistics(contents.segments)
         return change
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flax_topicmt.corpus import Example
+from flax_topicmt.errors import InputError
 from flax_topicmt.memory.segment import Floats, Integers
 from flax_topicmt.memory.window import Window
 
@@ -32,6 +33,8 @@ class Ranking:
     """Keeps the `size` best of the pairs that it is offered, window by window from the oldest."""
 
     def __init__(self, size: int) -> None:
+        if size < 1:
+            raise InputError(f"Cannot retrieve {size} pairs. Ask for at least 1.")
         self._size = size
         self._windows: list[Window] = []
         self._scores: Floats = np.zeros(0)

@@ -90,11 +90,12 @@ class Segment:
     def frequencies(self) -> Integers:
         """How many live rows hold each word."""
         arrays = self.arrays
-        frequencies = np.diff(arrays.posting_starts)
-        if len(self.removed):
-            removed = _word_counts(arrays.tokens, arrays.token_starts, arrays.words, self.removed)
-            frequencies -= np.diff(removed.indptr)
-        return frequencies
+        lengths = arrays.lengths[self.removed]
+        starts = _starts(lengths.tolist())
+        shifts = np.repeat(arrays.token_starts[self.removed] - starts[:-1], lengths)
+        removed = arrays.tokens[np.arange(len(shifts)) + shifts]
+        gone = _word_counts(removed, starts, len(arrays.words))
+        return np.diff(arrays.posting_starts - gone.indptr)
 
     def weighted_norms(self, weights: Floats) -> Floats:
         """The norm of each row's word counts, once each word is multiplied by its weight."""
@@ -152,7 +153,7 @@ def _fill_segment(stream: Iterator[Example], language: str) -> Arrays:
     words, renumbered = np.unique(digests(vocabulary), return_inverse=True)
     ids = renumbered.astype(np.int32)[np.frombuffer(b"".join(sentences), np.int32)]
     token_starts = _starts(map(len, sentences))
-    counts = _word_counts(ids, token_starts, words, slice(None))
+    counts = _word_counts(ids, token_starts, len(words))
     source_digests = digests(sources)[order]
     source_rows = np.argsort(source_digests, kind="stable").astype(np.int32)
     return Arrays(
@@ -176,13 +177,11 @@ def _starts(lengths: Iterable[int]) -> Integers:
     return np.cumsum([0, *lengths], dtype=np.int32)
 
 
-def _word_counts(
-    tokens: Integers, starts: Integers, words: NDArray[np.uint64], rows: Integers | slice
-) -> Any:
-    """How often the given rows hold each word, as a sparse matrix in columns."""
-    ones = np.broadcast_to(np.float64(1), tokens.shape)
-    matrix = sparse.csr_array((ones, tokens, starts), shape=(len(starts) - 1, len(words)))
+def _word_counts(tokens: Integers, starts: Integers, words: int) -> Any:
+    """How often each sentence holds each word, as a sparse matrix in columns."""
+    shape = (len(starts) - 1, words)
+    matrix = sparse.csr_array((np.ones(len(tokens)), tokens, starts), shape=shape)
     matrix.check_format()
-    counts = matrix[rows].tocsc()
+    counts = matrix.tocsc()
     counts.sum_duplicates()
     return counts

@@ -37,9 +37,9 @@ class Statistics:
 
     @cached_property
     def _table(self) -> tuple[NDArray[np.uint64], Integers]:
-        vocabularies = [np.zeros(0, np.uint64), *(s.arrays.words for s in self.segments)]
-        words = np.unique(np.concatenate(vocabularies))
-        counts = np.zeros(len(words), np.int64)
-        for segment in self.segments:
-            counts[words.searchsorted(segment.arrays.words)] += segment.frequencies()
-        return words, counts
+        if not self.segments:
+            return np.zeros(0, np.uint64), np.zeros(0, np.int64)
+        vocabularies = np.concatenate([segment.arrays.words for segment in self.segments])
+        frequencies = np.concatenate([segment.frequencies() for segment in self.segments])
+        words, places = np.unique(vocabularies, return_inverse=True)
+        return words, np.bincount(places, frequencies).astype(np.int64)

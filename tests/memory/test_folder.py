@@ -108,6 +108,15 @@ def test_a_writer_killed_at_any_step_leaves_the_old_memory_or_the_new(path, writ
     assert count >= 6
 
 
+def test_a_build_discards_corrections_only_when_told_to(path):
+    add(path)
+    before = files(path)
+    with pytest.raises(InputError, match="--replace"):
+        rebuild(path)
+    assert files(path) == before
+    assert list(Memory.build(path, pairs(0, 2), "en", "fr", replace=True)) == pairs(0, 2)
+
+
 def test_a_killed_first_build_does_not_block_the_next(path):
     (path / "memory.json").rename(path / "memory.partial")
     assert not is_memory(path)
