@@ -1,0 +1,89 @@
+"""`topicmt evaluate`, and the flags that it shares with `report` and `judge`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+
+from flax_topicmt.config.data import DataConfig
+from flax_topicmt.experiments.evaluation import Evaluation
+from flax_topicmt.experiments.files import read_comparison
+from flax_topicmt.experiments.systems import Benchmark, System
+from flax_topicmt.experiments.table import FORMATS
+from flax_topicmt.metrics.conventions import TOKENIZERS, Conventions
+
+# The settings that bear on reading these commands' files.
+_READING = (
+    "encoding", "line_limit", "format", "delimiter", "quotes", "source", "target",
+    "source_column", "target_column", "document_column", "labels_column",
+)  # fmt: skip
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="topicmt evaluate",
+        description="Scores translations by BLEU, chrF, TER, METEOR and RIBES, and tests each "
+        "system against the first.",
+    )
+    add_evaluation_flags(parser)
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--format", choices=FORMATS, default="text", help="of the tables")
+    output.add_argument("--json", action="store_true", help="print only the five scores, as JSON")
+    flags = parser.parse_intermixed_args(argv)
+
+    evaluation = evaluate(flags)
+    if flags.json or flags.format == "json":
+        record = evaluation.scores() if flags.json else evaluation.record()
+        print(json.dumps(record, ensure_ascii=False, indent=2))
+        return
+    print(evaluation.table().render(flags.format))
+    if evaluation.by_label:
+        print("\n" + evaluation.group_table("label", evaluation.by_label).render(flags.format))
+
+
+def add_file_flags(parser: argparse.ArgumentParser, *, needs_reference: bool) -> None:
+    parser.add_argument(
+        "systems", nargs="+", metavar="HYPOTHESES", help="plain text, or a details file (.jsonl)"
+    )
+    parser.add_argument(
+        "--reference",
+        action="append",
+        default=[],
+        required=needs_reference,
+        metavar="FILE",
+        help="repeat it for several references",
+    )
+    parser.add_argument("--source", metavar="FILE", help="plain text, or JSON Lines with labels")
+    parser.add_argument("--names", metavar="A,B", help="for the systems (default: their paths)")
+    for name in _READING:
+        default = getattr(DataConfig, name)
+        parser.add_argument(
+            f"--config.data.{name}", type=type(default), default=default, help=argparse.SUPPRESS
+        )
+
+
+def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
+    add_file_flags(parser, needs_reference=True)
+    parser.add_argument("--labels", metavar="FILE", help="each line's labels, comma-separated")
+    parser.add_argument(
+        "--language", default="", help="of the references (ja and zh are told by their script)"
+    )
+    parser.add_argument(
+        "--tokenize", choices=TOKENIZERS, help="sacreBLEU's tokeniser (default: by language)"
+    )
+    parser.add_argument("--lowercase", action="store_true", help="ignore case in BLEU and chrF")
+
+
+def read_files(
+    flags: argparse.Namespace, labels: str | None = None
+) -> tuple[Benchmark, list[System]]:
+    names = [name.strip() for name in flags.names.split(",")] if flags.names else None
+    data = DataConfig(**{name: getattr(flags, f"config.data.{name}") for name in _READING})
+    return read_comparison(flags.systems, names, flags.reference, flags.source, labels, data)
+
+
+def evaluate(flags: argparse.Namespace) -> Evaluation:
+    benchmark, systems = read_files(flags, flags.labels)
+    conventions = Conventions.choose(
+        benchmark.references[0], flags.language, flags.tokenize, flags.lowercase
+    )
+    return Evaluation(benchmark, systems, conventions)

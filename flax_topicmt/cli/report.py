@@ -1,0 +1,34 @@
+"""`topicmt report`."""
+
+import argparse
+import logging
+from collections.abc import Mapping, Sequence
+
+from flax_topicmt.cli.evaluate import add_evaluation_flags, evaluate
+from flax_topicmt.experiments import pages
+from flax_topicmt.experiments.charts import History
+from flax_topicmt.experiments.report import report
+
+log = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="topicmt report",
+        description="Writes one self-contained HTML page of scores, learning curves, gains and "
+        "sentences. The first system is the baseline.",
+    )
+    add_evaluation_flags(parser)
+    parser.add_argument("--workdir", metavar="RUN", help="the run whose learning curves to show")
+    parser.add_argument("--output", default="report.html", help="(default: %(default)s)")
+    parser.add_argument("--title", default="Translation report")
+    flags = parser.parse_intermixed_args(argv)
+
+    output = pages.page_path(flags.output)
+    histories: Mapping[str, History] = {}
+    if flags.workdir:
+        from flax_topicmt.run import Run
+
+        histories = Run.open(flags.workdir).histories()
+    pages.write(output, report(evaluate(flags), histories, flags.title))
+    log.info("Wrote %s", output)
