@@ -31,10 +31,9 @@ def read_jsonl(reading: Reading) -> Iterator[Example]:
 
 
 def _example(line: str, keys: Callable[[tuple[str, ...]], Keys]) -> Example:
-    source, target, document, labels = map((record := _object(line)).get, keys(tuple(record)))
-    if isinstance(labels, list):
-        labels = ",".join(map(_text, labels))
-    example = Example(_text(source), _text(target), _text(document), split_labels(_text(labels)))
+    record = _object(line)
+    source, target, document, labels = map(record.get, keys(tuple(record)))
+    example = Example(_text(source), _text(target), _text(document), _labels(labels))
     if "\\u" in line:
         try:
             "".join((*example[:3], *example.labels)).encode()
@@ -75,6 +74,12 @@ def _field_keys(reading: Reading, keys: tuple[str, ...]) -> Keys:
                 f"Add it, or name the key with --config.data.{field}_column."
             )
     return tuple(keys[found[field]] if field in found else None for field in Example._fields)
+
+
+def _labels(value: object) -> tuple[str, ...]:
+    if isinstance(value, list):
+        return tuple(dict.fromkeys(filter(None, map(_text, value))))
+    return split_labels(_text(value))
 
 
 def _text(value: object) -> str:

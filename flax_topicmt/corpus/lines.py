@@ -37,9 +37,11 @@ def _batches(file: File, data: DataConfig) -> Iterator[list[str]]:
             text = pending + decoder.decode(block, final=not block)
         except UnicodeDecodeError as error:
             before = error.object[: error.start].decode(error.encoding, "ignore")
-            raise _not_text(file, done, before, decoder.encoding.name) from None
+            problem = f"is not {decoder.encoding.name.upper()} text"
+            raise _not_text(file, done, before, problem) from None
         if ("\0" in text or "\x1b" in text) and (found := NOT_TEXT.search(text)):
-            raise _not_text(file, done, text[: found.start()], decoder.encoding.name)
+            problem = f"holds {found[0]!r}, as binary files and other encodings do"
+            raise _not_text(file, done, text[: found.start()], problem)
         # Joining files leaves their byte order marks in the middle.
         *batch, pending = text.replace("\ufeff", "").replace("\r\n", "\n").split("\n")
         if len(text) > data.line_limit:
@@ -67,10 +69,10 @@ def _check_lengths(batch: list[str], done: int, file: File, data: DataConfig) ->
             raise InputError(too_long(f"{file}, line {number}", data) + hint)
 
 
-def _not_text(file: File, done: int, before: str, encoding: str) -> InputError:
+def _not_text(file: File, done: int, before: str, problem: str) -> InputError:
     number = done + before.count("\n") + 1
     return InputError(
-        f"{file}, line {number} is not {encoding.upper()} text. Save the file as UTF-8 text, or "
+        f"{file}, line {number} {problem}. Save the file as UTF-8 text, or "
         "name its encoding, as in --config.data.encoding=shift_jis (or euc-jp, iso-2022-jp, "
         "windows-1252, utf-16le, ...)."
     )

@@ -76,7 +76,8 @@ def read_tmx(reading: Reading) -> Iterator[Example]:
     languages = Languages(reading)
     fields_of = lru_cache(maxsize=256)(partial(_property_fields, reading))
     for number, unit in _units(reading.file):
-        variants, properties = [], []
+        variants: list[Element] = []
+        properties: list[Element] = []
         for child in unit.iterchildren("{*}tuv", "{*}prop"):
             (variants if child.tag.endswith("tuv") else properties).append(child)
         # TMX 1.1 has "lang".
@@ -111,6 +112,9 @@ def _units(file: File) -> Iterator[tuple[int, Element]]:
     try:
         for block in file.blocks():
             parser.feed(block)
+            # lxml raises nothing for an undeclared entity, though the parser stops at it.
+            for fault in parser.feed_error_log.filter_from_fatals():
+                raise _not_xml(file, fault.message, fault.line, fault.column)
             unit = None
             for _, unit in parser.read_events():
                 number += 1
@@ -120,13 +124,16 @@ def _units(file: File) -> Iterator[tuple[int, Element]]:
                 del unit.getparent()[0]
         root = etree.QName(parser.close()).localname
     except etree.XMLSyntaxError as error:
-        number += sum(1 for _ in parser.read_events())
-        raise InputError(
-            f"{file}, in or before unit {number + 1}: not well-formed XML ({error.msg}). "
-            "Mend it, or export it again."
-        ) from None
+        raise _not_xml(file, error.msg.rsplit(", line ", 1)[0], *error.position) from None
     if root != "tmx":
         raise InputError(f"{file} is not TMX: its root is <{root}>. Export it as TMX.")
+
+
+def _not_xml(file: File, cause: str, line: int, column: int) -> InputError:
+    return InputError(
+        f"{file}, line {max(line, 1)}, column {max(column, 1)}: not well-formed XML "
+        f"({one_line(cause)}). Mend it, or export it again."
+    )
 
 
 def _segment(variant: Element) -> str:
