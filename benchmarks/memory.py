@@ -28,7 +28,8 @@ def splice(corpus: Sequence[Example], count: int) -> Iterator[Example]:
     for _ in range(count):
         first, second = generator.choices(corpus, k=2)
         sides = zip(first[:2], second[:2], strict=True)
-        yield Example(*(head[: len(head) // 2] + tail[len(tail) // 2 :] for head, tail in sides))
+        source, target = (head[: len(head) // 2] + tail[len(tail) // 2 :] for head, tail in sides)
+        yield Example(source, target)
 
 
 def build(corpus: Sequence[Example], flags: argparse.Namespace) -> None:

@@ -55,7 +55,8 @@ def read(folder: Path) -> Contents:
         manifest = _manifest(folder)
         try:
             segments = [_segment(folder, **names) for names in manifest["segments"]]
-            return Contents(manifest["source"], manifest["target"], segments, manifest["revised"])
+            revised = manifest.get("revised", False)
+            return Contents(manifest["source"], manifest["target"], segments, revised)
         except (FileNotFoundError, ValueError, TypeError, KeyError) as error:
             if _manifest(folder) == manifest:  # Otherwise a writer came between.
                 raise InputError(

@@ -71,7 +71,10 @@ class Segment:
         text, starts = self.arrays.text.data, self.arrays.text_starts
         spans = zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
         records = json.loads(b"[" + b",".join([text[start:end] for start, end in spans]) + b"]")
-        return [Example(*texts, tuple(labels)) for *texts, labels in records]
+        return [
+            Example(source, target, document, tuple(labels))
+            for source, target, document, labels in records
+        ]
 
     def rows_of(self, wanted: NDArray[np.uint64]) -> Integers:
         """The live rows whose source has one of the ascending digests, by source and then age."""
@@ -95,7 +98,7 @@ class Segment:
         shifts = np.repeat(arrays.token_starts[self.removed] - starts[:-1], lengths)
         removed = arrays.tokens[np.arange(len(shifts)) + shifts]
         gone = _word_counts(removed, starts, len(arrays.words))
-        return np.diff(arrays.posting_starts - gone.indptr)
+        return np.asarray(np.diff(arrays.posting_starts - gone.indptr))
 
     def weighted_norms(self, weights: Floats) -> Floats:
         """The norm of each row's word counts, once each word is multiplied by its weight."""

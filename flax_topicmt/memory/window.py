@@ -69,7 +69,7 @@ class Window:
 
     def holding(self, word: int) -> Integers:
         """The pairs that hold the query's word with this number."""
-        return self.segment.arrays.postings[self._spans[word]] - self.rows.start
+        return self.segment.arrays.postings[self._spans[word]] - int(self.rows.start)
 
     def spell(self, pairs: Integers) -> tuple[str, list[str]]:
         """The query and the pairs' sources with one character a token, for string metrics.
