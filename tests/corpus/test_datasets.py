@@ -209,6 +209,13 @@ def test_an_archive_or_its_folder_reads_as_the_unpacked_files(settings, tmp_path
     assert splits(settings("aspec", Path(archive).parent)) == expected
 
 
+def test_kyoto_is_read_from_an_archive_one_article_at_a_time(settings, tmp_path):
+    archive = shutil.make_archive(tmp_path / "kyoto", "gztar", FIXTURES, "kyoto")
+    assert splits(settings("kyoto", archive)) == splits(settings("kyoto", FIXTURES / "kyoto"))
+    with pytest.raises(InputError, match="holds no file such as"):
+        read_dataset(settings("aspec", archive), "train")
+
+
 @pytest.mark.parametrize("form", ["zip", "gztar", "xztar"])
 def test_a_truncated_archive_is_refused(settings, tmp_path, form):
     archive = Path(shutil.make_archive(tmp_path / "corpus", form, FIXTURES, "aspec"))
@@ -225,11 +232,12 @@ def test_an_archive_cannot_write_outside_its_folder(settings, tmp_path):
     assert not list(tmp_path.rglob("jpn.txt"))
 
 
-def test_tfds_reads_what_was_prepared(settings, monkeypatch, capsys):
+def test_tfds_reads_what_was_prepared(settings, monkeypatch, capsys, caplog):
     monkeypatch.setattr(builder, "RECORDS_PER_READ", 5)
     data = settings("iwslt", FIXTURES / "iwslt16", "de", "en")
     ours = list(read_dataset(data, "train"))
     assert capsys.readouterr().out == ""
+    assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
     (folder,) = Path(data.prepared).glob("topicmt/iwslt-*/1.0.0")
     theirs = [
         Example(

@@ -60,6 +60,10 @@ class Topicmt(FileReaderBuilder, skip_registration=True):  # type: ignore[misc, 
             file_format="array_record",
         )
 
+    def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
+        """TFDS's own version warns of each config that is not listed in the class."""
+        return builder_config
+
     def _info(self) -> Any:
         features = {
             "translation": tfds.features.Translation(self._origin.languages),

@@ -27,4 +27,5 @@ CORPUS = Corpus(
     "BDS/BDS00001.xml",
     read,
     address="https://alaginrc.nict.go.jp/WikiCorpus/src/wiki_corpus_2.01.tar.gz",
+    separable=True,
 )

@@ -54,6 +54,8 @@ class Corpus:
     languages: tuple[str, str] | None = ("ja", "en")
     # Empty where the publisher has no open address.
     address: str = ""
+    # Whether each file can be read alone, so that an archive of thousands is never on disk at once.
+    separable: bool = False
 
     def origin(self, data: DataConfig) -> Origin:
         languages = self.languages or (data.source, data.target)
@@ -71,9 +73,14 @@ class Corpus:
 
         def pairs(workspace: Workspace) -> Pairs:
             files = local or [self._download(data, workspace)]
-            if _is_archive(files[0]):
-                files = self._unpack(files[0], workspace.scratch)
-            return self.read(files, data)
+            if not _is_archive(files[0]):
+                yield from self.read(files, data)
+            elif self.separable:
+                for file in self._unpack(files[0], workspace.scratch):
+                    yield from self.read([file], data)
+                    file.unlink()
+            else:
+                yield from self.read(sorted(self._unpack(files[0], workspace.scratch)), data)
 
         identity = (stamps(local) or self.address, data.encoding, data.skip_broken)
         return Origin(languages, identity, pairs)
@@ -84,15 +91,12 @@ class Corpus:
             return [path]
         if not path.is_dir():
             raise InputError(f"No such folder or archive: {path}. Check --config.data.path.")
-        if files := self._files_in(path):
+        if files := sorted(file for file in path.rglob("*") if self._wants(file.name)):
             return files
         archives = sorted(filter(_is_archive, path.iterdir()))
         if not archives:
             raise self._not_found(path)
         return [only(archives, "archive")]
-
-    def _files_in(self, folder: Path) -> list[Path]:
-        return sorted(path for path in folder.rglob("*") if self._wants(path.name))
 
     def _wants(self, member: str) -> bool:
         return re.fullmatch(self.names, PurePath(member).name) is not None
@@ -112,17 +116,20 @@ class Corpus:
         log.info("Downloading %s", self.address)
         return workspace.download(self.address)
 
-    def _unpack(self, archive: Path, folder: Path) -> list[Path]:
+    def _unpack(self, archive: Path, folder: Path) -> Iterator[Path]:
         """In one pass: a compressed tar would be read again from its start for each member."""
+        file = None
         try:
             if archive.suffix.lower() == ".zip":
                 with zipfile.ZipFile(archive) as zipped:
-                    names = [name for name in zipped.namelist() if self._wants(name)]
-                    zipped.extractall(folder, names)
+                    for name in filter(self._wants, zipped.namelist()):
+                        yield (file := Path(zipped.extract(name, folder)))
             else:
                 with tarfile.open(archive) as tar:
-                    wanted = (entry for entry in tar if entry.isfile() and self._wants(entry.name))
-                    tar.extractall(folder, wanted, filter="data")
+                    for entry in tar:
+                        if entry.isfile() and self._wants(entry.name):
+                            tar.extract(entry, folder, filter="data")
+                            yield (file := folder / entry.name.lstrip("/"))
         except (
             BadGzipFile,
             EOFError,
@@ -132,9 +139,8 @@ class Corpus:
             zlib.error,
         ):
             raise InputError(f"{archive} is damaged. Delete it and download it again.") from None
-        if files := self._files_in(folder):
-            return files
-        raise self._not_found(archive)
+        if file is None:
+            raise self._not_found(archive)
 
 
 def stamps(files: Iterable[Path]) -> list[tuple[object, ...]]:
