@@ -46,7 +46,7 @@ CORES = len(os.sched_getaffinity(0))
 JOB_DEFAULTS: dict[str, dict[str, Any]] = {
     "throughput": {"batch": 512},
     "train": {"batch": 128},
-    "search": {"batch": 64, "processes": CORES},
+    "search": {"batch": 64, "processes": CORES, "precision": "int8"},
     "finetune": {"batch": 64, "processes": CORES, "rate": 0.0156, "dropout": 0.3},
 }
 
@@ -128,7 +128,8 @@ class Worker:
         if self.precision == "bfloat16":
             model.bfloat16().generator.register_forward_hook(lambda _, __, scores: scores.float())
         elif self.precision == "int8":
-            torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)
+            quantise: Any = torch.ao.quantization.quantize_dynamic
+            quantise(model, dtype=torch.qint8, inplace=True)
         translator = Translator(
             model,
             self.vocabs,
