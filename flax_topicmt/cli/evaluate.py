@@ -2,20 +2,15 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from flax_topicmt.config.data import DataConfig
+from flax_topicmt.cli import flags as command_line
+from flax_topicmt.config import DataConfig, override
 from flax_topicmt.experiments.evaluation import Evaluation
 from flax_topicmt.experiments.files import read_comparison
 from flax_topicmt.experiments.systems import Benchmark, System
 from flax_topicmt.experiments.table import FORMATS
 from flax_topicmt.metrics.conventions import TOKENIZERS, Conventions
-
-# The settings that bear on reading these commands' files.
-_READING = (
-    "encoding", "line_limit", "format", "delimiter", "quotes", "source", "target",
-    "source_column", "target_column", "document_column", "labels_column",
-)  # fmt: skip
 
 
 def main(argv: Sequence[str]) -> None:
@@ -28,9 +23,9 @@ def main(argv: Sequence[str]) -> None:
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--format", choices=FORMATS, default="text", help="of the tables")
     output.add_argument("--json", action="store_true", help="print only the five scores, as JSON")
-    flags = parser.parse_intermixed_args(argv)
+    flags, overrides = command_line.parse(parser, argv)
 
-    evaluation = evaluate(flags)
+    evaluation = evaluate(flags, overrides)
     if flags.json or flags.format == "json":
         record = evaluation.scores() if flags.json else evaluation.record()
         print(json.dumps(record, ensure_ascii=False, indent=2))
@@ -54,11 +49,6 @@ def add_file_flags(parser: argparse.ArgumentParser, *, needs_reference: bool) ->
     )
     parser.add_argument("--source", metavar="FILE", help="plain text, or JSON Lines with labels")
     parser.add_argument("--names", metavar="A,B", help="for the systems (default: their paths)")
-    for name in _READING:
-        default = getattr(DataConfig, name)
-        parser.add_argument(
-            f"--config.data.{name}", type=type(default), default=default, help=argparse.SUPPRESS
-        )
 
 
 def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
@@ -74,15 +64,15 @@ def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def read_files(
-    flags: argparse.Namespace, labels: str | None = None
+    flags: argparse.Namespace, overrides: Mapping[str, str], labels: str | None = None
 ) -> tuple[Benchmark, list[System]]:
     names = [name.strip() for name in flags.names.split(",")] if flags.names else None
-    data = DataConfig(**{name: getattr(flags, f"config.data.{name}") for name in _READING})
+    data = override(DataConfig(), overrides, "data")
     return read_comparison(flags.systems, names, flags.reference, flags.source, labels, data)
 
 
-def evaluate(flags: argparse.Namespace) -> Evaluation:
-    benchmark, systems = read_files(flags, flags.labels)
+def evaluate(flags: argparse.Namespace, overrides: Mapping[str, str]) -> Evaluation:
+    benchmark, systems = read_files(flags, overrides, flags.labels)
     conventions = Conventions.choose(
         benchmark.references[0], flags.language, flags.tokenize, flags.lowercase
     )

@@ -4,6 +4,7 @@ import argparse
 import logging
 from collections.abc import Mapping, Sequence
 
+from flax_topicmt.cli import flags as command_line
 from flax_topicmt.cli.evaluate import add_evaluation_flags, evaluate
 from flax_topicmt.experiments import pages
 from flax_topicmt.experiments.charts import History
@@ -22,7 +23,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--workdir", metavar="RUN", help="the run whose learning curves to show")
     parser.add_argument("--output", default="report.html", help="(default: %(default)s)")
     parser.add_argument("--title", default="Translation report")
-    flags = parser.parse_intermixed_args(argv)
+    flags, overrides = command_line.parse(parser, argv)
 
     output = pages.page_path(flags.output)
     histories: Mapping[str, History] = {}
@@ -30,5 +31,5 @@ def main(argv: Sequence[str]) -> None:
         from flax_topicmt.run import Run
 
         histories = Run.open(flags.workdir).histories()
-    pages.write(output, report(evaluate(flags), histories, flags.title))
+    pages.write(output, report(evaluate(flags, overrides), histories, flags.title))
     log.info("Wrote %s", output)

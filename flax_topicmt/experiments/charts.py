@@ -24,6 +24,7 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "",
     "text.parse_math": False,
     "font.size": 9,
+    "figure.constrained_layout.w_pad": 0.1,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#b8bfca",

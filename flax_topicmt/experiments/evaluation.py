@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # TER's time and memory grow with the square of a line's length.
 MAX_TOKENS = 1000
+_SLOW = 10_000  # So many translations take long enough to announce.
 
 Lines = Sequence[int] | slice  # Counted from 0.
 ALL = slice(None)
@@ -36,6 +37,8 @@ class Evaluation:
         self.warnings = list(self._mismatches())
         for warning in self.warnings:
             log.warning("warning: %s", warning)
+        if (work := len(systems) * len(systems[0].translations)) >= _SLOW:
+            log.info("Scoring %d translations.", work)
         self.scorers = scorers(benchmark.references, conventions)
         self._statistics = {
             metric: [scorer.statistics(system.translations) for system in systems]

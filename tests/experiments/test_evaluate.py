@@ -19,7 +19,7 @@ def evaluate(write, topicmt):
 
 
 def test_json_holds_five_scores_for_each_file(evaluate):
-    printed = evaluate("hyp.txt", "--json", "ref.txt")
+    printed = evaluate("--json", "hyp.txt", "ref.txt")
     scores = json.loads(printed.out)
     assert list(scores) == ["hyp.txt", "ref.txt"]
     assert list(scores["hyp.txt"]) == ["bleu", "chrf", "ter", "meteor", "ribes"]

@@ -1,5 +1,7 @@
 import base64
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from lxml import etree
@@ -7,7 +9,7 @@ from playwright.sync_api import expect
 
 from flax_topicmt.experiments import charts
 from flax_topicmt.experiments.evaluation import Evaluation
-from flax_topicmt.experiments.report import by_length, by_similarity, report
+from flax_topicmt.experiments.report import by_length, by_similarity
 from flax_topicmt.experiments.systems import Benchmark, Details, System
 from flax_topicmt.metrics.conventions import Conventions
 
@@ -32,8 +34,8 @@ def chart_texts(address):
     return [node.text for node in svg.iterfind(".//{*}text")]
 
 
-def visit(page, name="report.html"):
-    page.goto(Path(name).resolve().as_uri())
+def visit(page):
+    page.goto(Path("report.html").resolve().as_uri())
 
 
 def test_lines_fall_in_the_right_groups():
@@ -59,13 +61,14 @@ def test_the_page_cannot_replace_an_input(write, topicmt):
     assert Path("ref.txt").read_text() == "a\n"
 
 
-def test_one_system_alone_with_learning_curves(page, tmp_path):
-    lines = ["the cat sat down", "", "it is late"]
+def test_one_system_alone_with_learning_curves(page, write, topicmt, monkeypatch):
     history = [{"step": step, "loss": 9 / step, "bleu": step} for step in (1, 2, 3)]
-    evaluation = Evaluation(Benchmark([lines]), [System("base", lines)], ENGLISH)
-    html = report(evaluation, {"ff0": history, "rr1": history[:1], "fr0": []}, "Alone")
-    (tmp_path / "report.html").write_text(html, encoding="utf-8")
-    visit(page, tmp_path / "report.html")
+    run = SimpleNamespace(histories=lambda: {"ff0": history, "rr1": history[:1], "fr0": []})
+    module = SimpleNamespace(Run=SimpleNamespace(open={"my-run": run}.get))
+    monkeypatch.setitem(sys.modules, "flax_topicmt.run", module)
+    write("ref.txt", ["the cat sat down", "", "it is late"])
+    topicmt("report", "--reference=ref.txt", "--workdir=my-run", "ref.txt")
+    visit(page)
     texts = chart_texts(page.locator("#curves").get_attribute("src"))
     assert [text for text in texts if text[:2] in ("ff", "rr", "fr")] == ["ff0", "rr1"]
     assert (

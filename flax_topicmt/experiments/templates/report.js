@@ -7,6 +7,7 @@ const searchable = everyLine.map((line) =>
   columns.map((column) => column[line] ?? "").join("\n").toLowerCase());
 const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });
 const number = (value) => value.toLocaleString("en");
+const loaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 let shown = everyLine;
 let start = 0;
 
@@ -98,7 +99,8 @@ function systemRow(line, system, index) {
   const row = [name, marked(system.translations[line], other[line]), score];
   if (!system.hasDetails) return row;
   const more = element("details", "", element("summary", "", "Candidates and retrieved pairs"));
-  more.addEventListener("toggle", () => more.append(howChosen(line, index)), { once: true });
+  const fill = () => loaded.then(() => more.append(howChosen(line, index)));
+  more.addEventListener("toggle", fill, { once: true });
   return [...row, more];
 }
 
