@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flax_topicmt.config.data import DataConfig
 from flax_topicmt.corpus import Example, read_pairs
@@ -32,10 +33,15 @@ def splice(corpus: Sequence[Example], count: int) -> Iterator[Example]:
         yield Example(source, target)
 
 
+def clocks() -> NDArray[np.float64]:
+    """Wall time and CPU time, which differ on a busy machine or a cold disk."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def build(corpus: Sequence[Example], flags: argparse.Namespace) -> None:
-    wall, cpu = time.perf_counter(), time.process_time()
+    start = clocks()
     memory = Memory.build(flags.index, splice(corpus, flags.pairs), flags.source, flags.target)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    wall, cpu = clocks() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts KiB.
     disk = sum(file.stat().st_size for file in flags.index.iterdir())
     print(f"{len(memory):,} pairs built in {wall:.1f} s ({cpu:.1f} s of CPU)")
@@ -50,14 +56,15 @@ def search(queries: Sequence[str], flags: argparse.Namespace) -> None:
     for similarity in SIMILARITIES:
         times = []
         for query in [queries[0], *queries]:
-            start = time.perf_counter()
+            before = clocks()
             memory.search(query, similarity, flags.size)
-            times.append(1000 * (time.perf_counter() - start))
-        median, slow, worst = np.percentile(times[1:], [50, 95, 100])
-        print(
-            f"{similarity}, top {flags.size}: first {times[0]:.1f} ms, then median {median:.2f}, "
-            f"95th percentile {slow:.2f}, worst {worst:.2f}"
-        )
+            times.append(1000 * (clocks() - before))
+        for clock, (first, *rest) in zip(("wall", "CPU"), np.transpose(times), strict=True):
+            median, slow, worst = np.percentile(rest, [50, 95, 100])
+            print(
+                f"{similarity}, top {flags.size}, {clock} ms: first {first:.1f}, "
+                f"then median {median:.2f}, 95th percentile {slow:.2f}, worst {worst:.2f}"
+            )
 
 
 def main() -> None:
