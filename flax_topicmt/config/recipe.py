@@ -28,8 +28,8 @@ class SearchConfig:
     beam: Count = 4
     # Candidates from each beam, up to its width.
     n_best: Count = 4
-    # Hypotheses rank by log-likelihood / length ** length_penalty.
-    length_penalty: float = 0.6
+    # A candidate's score is its log-likelihood / length ** length_penalty.
+    length_penalty: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,137 @@
+"""The only place where sentences become arrays: direction, tags, buckets and padding."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flax_topicmt.model.loss import Batch
+from flax_topicmt.model.rows import Rows
+from flax_topicmt.model.search import Query
+from flax_topicmt.text.symbols import END, PAD, RESERVED
+from flax_topicmt.topics import Topic
+
+Ids = Sequence[int]
+# NumPy arrays, which a jitted function takes wherever it names JAX's.
+HostArray = Any
+
+
+class Encoded(NamedTuple):
+    """A sentence or a pair, in reading order and without tags or END."""
+
+    source: Ids
+    target: Ids
+    topic: Topic
+
+    @property
+    def source_length(self) -> int:
+        return len(self.topic.before) + len(self.source) + len(self.topic.after)
+
+    @property
+    def target_length(self) -> int:
+        return len(self.target) + 1
+
+
+def bucket(size: int, smallest: int, halves: bool = True) -> int:
+    """The next of 8, 12, 16, 24, 32, ..., or of the powers of two. Few sizes compile few times."""
+    power = 1 << (max(size, smallest) - 1).bit_length()
+    return power * 3 // 4 if halves and max(size, smallest) <= power * 3 // 4 else power
+
+
+def _read(ids: Ids, way: str) -> Ids:
+    return ids[::-1] if way == "r" else ids
+
+
+def _pad(sequences: Iterable[Ids], rows: int, length: int) -> HostArray:
+    padded = np.full((rows, length), PAD, np.int32)
+    for row, ids in zip(padded, sequences, strict=False):
+        row[: len(ids)] = ids
+    return padded
+
+
+def _sources(
+    sentences: Sequence[Encoded], direction: str, rows: int, length: int
+) -> tuple[HostArray, HostArray]:
+    """Ids and topic vectors. Tags are added after any reversal."""
+    ids = ([*s.topic.before, *_read(s.source, direction[0]), *s.topic.after] for s in sentences)
+    vectors = np.zeros((rows, len(sentences[0].topic.vector)), np.float32)
+    vectors[: len(sentences)] = [sentence.topic.vector for sentence in sentences]
+    return _pad(ids, rows, length), vectors
+
+
+def make_batch(
+    pairs: Sequence[Encoded], direction: str, rows: int, source_length: int, target_length: int
+) -> Batch:
+    source, topic = _sources(pairs, direction, rows, source_length)
+    targets = ([*_read(pair.target, direction[1]), END] for pair in pairs)
+    return Batch(source, _pad(targets, rows, target_length), topic)
+
+
+def output_limit(source_length: int, ratio: float) -> int:
+    """Room for a translation, where targets are `ratio` times as long as sources on average."""
+    return math.ceil(2 * ratio * source_length) + 12
+
+
+def make_query(
+    sentences: Sequence[Encoded], direction: str, rows: int, length: int, ratio: float
+) -> Query:
+    source, topic = _sources(sentences, direction, rows, length)
+    words = ([0] * len(s.topic.before) + [1] * len(s.source) for s in sentences)
+    limits = ([output_limit(len(sentence.source), ratio)] for sentence in sentences)
+    return Query(source, topic, _pad(words, rows, length) == 1, _pad(limits, rows, 1)[:, 0])
+
+
+def read_hypothesis(
+    tokens: list[int], attended: list[int], sentence: Encoded, direction: str
+) -> tuple[Ids, Ids]:
+    """Undoes the direction: the target ids, and the source token that each attended to."""
+    end, tags = tokens.index(END), len(sentence.topic.before)
+    places = _read(range(len(sentence.source)), direction[0])
+    origins = [places[position - tags] for position in attended[:end]]
+    return _read(tokens[:end], direction[1]), _read(origins, direction[1])
+
+
+def distinct_words(batch: Batch) -> int:
+    """A number of rows that holds the words of either side."""
+    return RESERVED + max(len(np.unique(batch.source)), len(np.unique(batch.target)))
+
+
+def _needed(ids: HostArray, words: int) -> NDArray[np.bool_]:
+    needed = np.zeros(words, bool)
+    needed[:RESERVED] = needed[ids] = True
+    return needed
+
+
+def _rows_of(ids: HostArray, words: int, size: int) -> HostArray:
+    return np.sort(np.argsort(~_needed(ids, words), kind="stable")[:size]).astype(np.int32)
+
+
+def exact_rows(batch: Batch, source_words: int, target_words: int, size: int) -> Rows:
+    """The batch's words, filled up to `size` with others."""
+    source = _rows_of(batch.source, source_words, size)
+    return Rows(source, _rows_of(batch.target, target_words, size))
+
+
+def sampled_rows(
+    batch: Batch,
+    source_words: int,
+    weights: NDArray[np.float64],
+    size: int,
+    random: np.random.Generator,
+) -> Rows:
+    """The batch's words, and other target words drawn by weight, for a sampled softmax.
+
+    This is priority sampling (Duffield et al., 2007): it draws a fixed number without replacement,
+    and a sum weighted by exp(correction) is unbiased.
+    """
+    if size >= len(weights):
+        return exact_rows(batch, source_words, len(weights), size)
+    weights = np.where(_needed(batch.target, len(weights)), np.inf, weights)
+    priorities = weights / (1 - random.random(len(weights)))
+    order = np.argpartition(-priorities, size)
+    target: HostArray = np.sort(order[:size]).astype(np.int32)
+    chances = np.minimum(weights[target] / priorities[order[size]], 1)
+    correction: HostArray = -np.log(chances, dtype=np.float32)
+    return Rows(_rows_of(batch.source, source_words, size), target, correction)

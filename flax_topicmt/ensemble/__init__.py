@@ -1,0 +1,1 @@
+"""Recipes, fine-tuning, pools of candidates, and the choice among them."""

@@ -1,0 +1,48 @@
+"""The four methods of decoding, as recipes for one code path."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flax_topicmt.config import AdaptConfig, Recipe, SearchConfig, override
+from flax_topicmt.ensemble.selection import SELECTORS
+from flax_topicmt.errors import InputError, unknown
+from flax_topicmt.memory import SIMILARITIES
+
+_NORMALISED = SearchConfig(length_penalty=0.6)
+
+RECIPES = {
+    "base": Recipe(("1",), AdaptConfig(sets=()), _NORMALISED, select="max"),
+    "adapt": Recipe(("1",), AdaptConfig(sets=("tfidf:4",)), _NORMALISED, select="max"),
+    "armt": Recipe(),
+    "fast": Recipe(
+        adapt=AdaptConfig(sets=("tfidf:4", "tfidf:16"), steps=3, rate=0.05, dropout=0.0),
+        search=_NORMALISED,
+        select="mbr",
+        reuse=True,
+    ),
+}
+DEFAULT_METHOD = "fast"
+
+
+def retrieval_sets(config: AdaptConfig) -> list[tuple[str, int]]:
+    """Each set's similarity and size. With no steps to take there are none."""
+    sets = []
+    for text in config.sets:
+        similarity, _, size = text.partition(":")
+        if similarity not in SIMILARITIES:
+            raise unknown("similarity", similarity, SIMILARITIES)
+        if not size.isdecimal() or int(size) == 0:
+            raise InputError(f"adapt.sets takes items like tfidf:4, not {text!r}.")
+        sets.append((similarity, int(size)))
+    return sets if config.steps else []
+
+
+def make_recipe(method: str, overrides: Mapping[str, Any]) -> Recipe:
+    """A named recipe with {"adapt.steps": 10, ...} applied."""
+    if method not in RECIPES:
+        raise unknown("method", method, RECIPES)
+    recipe = override(RECIPES[method], overrides)
+    if recipe.select not in SELECTORS:
+        raise unknown("selection", recipe.select, SELECTORS)
+    retrieval_sets(recipe.adapt)
+    return recipe

@@ -1,0 +1,137 @@
+"""An LSTM whose time loop holds only the recurrent product, forward and backward."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from flax_topicmt.model.layers import Dense, dot, outer_sum, project
+
+State = TypeVar("State")
+
+
+class Carry(NamedTuple):
+    cell: Float[Array, "... H"]
+    hidden: Float[Array, "... H"]
+
+
+def advance(gates: Float[Array, "... G"], carry: Carry) -> Carry:
+    enter, forget, candidate, emit = jnp.split(gates, 4, axis=-1)
+    cell = jax.nn.sigmoid(forget) * carry.cell + jax.nn.sigmoid(enter) * jnp.tanh(candidate)
+    return Carry(cell, jax.nn.sigmoid(emit) * jnp.tanh(cell))
+
+
+def _advance_where(live: Bool[Array, "B"], gates: Array, carry: Carry) -> Carry:
+    return Carry(*map(partial(jnp.where, live[:, None]), advance(gates, carry), carry))
+
+
+def _over_time(
+    step: Callable[[Array, State], State], state: State, mask: Bool[Array, "B T"], reverse: bool
+) -> State:
+    """A CPU skips the steps that are all padding. Accelerators are quicker with a fixed count."""
+    on_cpu = jax.default_backend() == "cpu"
+    steps = mask.sum(axis=1).max() if on_cpu else mask.shape[1]
+    result: State = jax.lax.fori_loop(
+        0, steps, lambda n, state: step(steps - 1 - n if reverse else n, state), state
+    )
+    return result
+
+
+def _at(sequence: Array, time: Array) -> Array:
+    return jax.lax.dynamic_index_in_dim(sequence, time, 1, False, allow_negative_indices=False)
+
+
+def _put(sequence: Array, value: Array, time: Array) -> Array:
+    return jax.lax.dynamic_update_index_in_dim(
+        sequence, value.astype(sequence.dtype), time, 1, allow_negative_indices=False
+    )
+
+
+class _Tape(NamedTuple):
+    """What the backward loop needs from each step."""
+
+    gates: Float[Array, "B T G"]
+    before: Carry
+
+
+def _forward(
+    inputs: Array, kernel: Array, carry: Carry, mask: Array, reverse: bool, dtype: str
+) -> tuple[tuple[Array, Carry], tuple[_Tape, Array, Array]]:
+    kernel = kernel.astype(dtype)
+
+    def step(time: Array, state: tuple[Carry, Array, _Tape]) -> tuple[Carry, Array, _Tape]:
+        carry, outputs, tape = state
+        gates = _at(inputs, time) + dot(carry.hidden, kernel, dtype)
+        tape = jax.tree.map(partial(_put, time=time), tape, _Tape(gates, carry))
+        carry = _advance_where(_at(mask, time), gates, carry)
+        return carry, _put(outputs, carry.hidden, time), tape
+
+    empty = jnp.zeros((*mask.shape, kernel.shape[0]))
+    tape = _Tape(jnp.zeros_like(inputs), Carry(empty, empty.astype(dtype)))
+    carry, outputs, tape = _over_time(step, (carry, empty, tape), mask, reverse)
+    return (jnp.where(mask[..., None], outputs, 0), carry), (tape, kernel, mask)
+
+
+def _backward(
+    reverse: bool, dtype: str, saved: tuple[_Tape, Array, Array], gradients: tuple[Array, Carry]
+) -> tuple[Array, Array, Carry, None]:
+    tape, kernel, mask = saved
+    d_outputs, d_carry = gradients
+
+    def step(time: Array, state: tuple[Carry, Array]) -> tuple[Carry, Array]:
+        (d_cell, d_hidden), d_inputs = state
+        live = _at(mask, time)
+        gates, before = jax.tree.map(lambda leaf: _at(leaf, time).astype(jnp.float32), tape)
+        _, pull = jax.vjp(partial(_advance_where, live), gates, before)
+        d_hidden += jnp.where(live[:, None], _at(d_outputs, time), 0)
+        d_gates, (d_cell, d_hidden) = pull(Carry(d_cell, d_hidden))
+        d_hidden += dot(d_gates, kernel.T, dtype)
+        return Carry(d_cell, d_hidden), _put(d_inputs, d_gates, time)
+
+    d_carry, d_inputs = _over_time(step, (d_carry, jnp.zeros_like(tape.gates)), mask, not reverse)
+    return d_inputs, outer_sum(tape.before.hidden, d_inputs, dtype), d_carry, None
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(4, 5))
+def recur(
+    inputs: Float[Array, "B T G"],
+    kernel: Float[Array, "H G"],
+    carry: Carry,
+    mask: Bool[Array, "B T"],
+    reverse: bool,
+    dtype: str,
+) -> tuple[Float[Array, "B T H"], Carry]:
+    """Outputs and final carry. The kernel's gradient is one product after the backward loop."""
+    return _forward(inputs, kernel, carry, mask, reverse, dtype)[0]
+
+
+recur.defvjp(_forward, _backward)
+
+
+def _recurrent_initial(key: Array, shape: tuple[int, int]) -> Array:
+    return jax.random.uniform(key, shape, minval=-1) / shape[0] ** 0.5
+
+
+class LSTM(nn.Module):
+    """One layer. Gates are in the order input, forget, candidate, output; padding comes last."""
+
+    size: int
+    dtype: str
+    reverse: bool = False
+
+    def setup(self) -> None:
+        self.input = Dense(4 * self.size, self.dtype)
+        self.recurrent = self.param("recurrent", _recurrent_initial, (self.size, 4 * self.size))
+
+    def __call__(
+        self, inputs: Float[Array, "B T E"], carry: Carry, mask: Bool[Array, "B T"]
+    ) -> tuple[Float[Array, "B T H"], Carry]:
+        return recur(self.input(inputs), self.recurrent, carry, mask, self.reverse, self.dtype)
+
+    def step(self, inputs: Float[Array, "... E"], carry: Carry) -> Carry:
+        gates = self.input(inputs) + project(carry.hidden, self.recurrent, self.dtype)
+        return advance(gates, carry)

@@ -1,0 +1,53 @@
+"""The ways to tell a model the topic."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from flax_topicmt.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Method:
+    tags_before: bool = False
+    tags_after: bool = False
+    # Whether the topic vector holds the labels, N-hot.
+    label_vector: bool = False
+    # How it holds the document: as the mean base embedding of its words or of its nouns, or as
+    # its place on the corpus's latent axes.
+    document: Literal["", "words", "nouns", "latent", "bag"] = ""
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.tags_before or self.tags_after or self.label_vector
+
+    @property
+    def needs_base(self) -> bool:
+        return self.document in ("words", "nouns")
+
+
+METHODS = {
+    "none": Method(),
+    "tag_start": Method(tags_before=True),
+    "tag_end": Method(tags_after=True),
+    "tag_both": Method(tags_before=True, tags_after=True),
+    "tag_transform": Method(label_vector=True),
+    "doc_mean": Method(document="words"),
+    "doc_nouns": Method(document="nouns"),
+    "ours": Method(label_vector=True, document="latent"),
+    "lsa": Method(document="latent"),
+    "bag": Method(document="bag"),
+}
+
+
+def choose_method(name: str, has_documents: bool, has_labels: bool) -> str:
+    """The method that `topic.method` names, if the corpus has what it needs."""
+    if name == "auto":
+        return "ours" if has_documents else "tag_transform" if has_labels else "none"
+    if name not in METHODS:
+        raise unknown("topic.method", name, ["auto", *METHODS])
+    method = METHODS[name]
+    if method.document and not has_documents:
+        raise InputError(f"topic.method={name} needs documents, and the training data has none.")
+    if method.uses_labels and not method.document and not has_labels:
+        raise InputError(f"topic.method={name} needs labels, and the training data has none.")
+    return name

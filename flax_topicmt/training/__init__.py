@@ -1,0 +1,5 @@
+"""Examples to a run."""
+
+from flax_topicmt.training.train import train
+
+__all__ = ["train"]

@@ -1,0 +1,79 @@
+"""The pairs that a sentence is fine-tuned on."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from flax_topicmt.batch import Encoded
+from flax_topicmt.config import DataConfig
+from flax_topicmt.corpus import Example, read_pairs
+from flax_topicmt.errors import InputError
+from flax_topicmt.memory import Match, Memory, is_memory
+from flax_topicmt.run import Run
+from flax_topicmt.topics.bags import Dense
+from flax_topicmt.translator.lines import Line
+
+# How many of each set's pairs a translation shows.
+_SHOWN = 16
+
+
+class Retrieved(NamedTuple):
+    # The pairs of each distinct set, with how many sets came out so. Empty for one that found none.
+    sets: Counter[tuple[Example, ...]]
+    similar: list[Match]
+
+
+def open_memory(paths: Sequence[str | os.PathLike[str]], data: DataConfig) -> Memory:
+    """Indexes, or files of pairs, as one memory."""
+    # The mappings of a temporary index outlive its files.
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = []
+        for number, path in enumerate(map(Path, paths)):
+            folders.append(path if is_memory(path) else Path(scratch, str(number)))
+            if not is_memory(path):
+                built = Memory.build(folders[-1], read_pairs(path, data), data.source, data.target)
+                if not len(built):
+                    raise InputError(f"{path} has no pairs of {data.source} and {data.target}.")
+        memory = Memory.open(*folders)
+    memory.require_languages(data.source, data.target)
+    return memory
+
+
+class Retriever:
+    def __init__(self, run: Run, memory: Memory | None) -> None:
+        self._run = run
+        self.memory = run.memory() if memory is None else memory
+        self._ids = lru_cache(1 << 16)(
+            lambda pair: (run.source.encode(pair.source), run.target.encode(pair.target))
+        )
+
+    def retrieve(self, sentence: str, sets: Sequence[tuple[str, int]]) -> Retrieved:
+        # One search for each similarity, since a smaller set is the start of a larger one.
+        largest = dict(sorted(sets))
+        found = {name: self.memory.search(sentence, name, size) for name, size in largest.items()}
+        shown = {match.example: match for matches in found.values() for match in matches[:_SHOWN]}
+        chosen = (
+            tuple(sorted(pair for pair, _ in found[name][:size] if self._is_usable(pair)))
+            for name, size in sets
+        )
+        return Retrieved(Counter(chosen), sorted(shown.values(), key=lambda match: -match.score))
+
+    def _is_usable(self, pair: Example) -> bool:
+        return all(0 < len(ids) <= self._run.config.text.max_length for ids in self._ids(pair))
+
+    @cached_property
+    def _documents(self) -> dict[str, Dense]:
+        if self.memory.fingerprint == self._run.facts.memory_fingerprint:
+            return self._run.topics.training_vectors
+        return self._run.topics.document_vectors(pair for pair in self.memory if pair.document)
+
+    def encode(self, pair: Example, line: Line) -> Encoded:
+        """A pair keeps its own labels and document, and takes the input's where it has none."""
+        topics = self._run.topics
+        labels = topics.known(pair.labels) or line.labels
+        document = self._documents.get(pair.document, topics.document_part(line.topic))
+        return Encoded(*self._ids(pair), topics.topic(labels, document))

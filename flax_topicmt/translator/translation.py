@@ -1,0 +1,49 @@
+"""The result for one line."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from flax_topicmt.ensemble.pool import Pool
+from flax_topicmt.memory import Match
+
+
+@dataclass(frozen=True)
+class Translation:
+    source: str
+    text: str = ""
+    # How many beams hold this text, and what share of all beams that is.
+    votes: int = 0
+    share: float = 0.0
+    # Best first.
+    candidates: Pool = field(default_factory=list)
+    # The most similar of the retrieved pairs, best first.
+    similar: list[Match] = field(default_factory=list)
+    # The labels that the model saw, given or inferred.
+    labels: tuple[str, ...] = ()
+    # Whether the text is the memory's own translation of this very sentence.
+    from_memory: bool = False
+    # What a translator should check.
+    notes: tuple[str, ...] = ()
+    # If the line was translated in pieces, the result for each.
+    pieces: tuple["Translation", ...] = ()
+
+    def details(self) -> dict[str, Any]:
+        """The object that `--details` writes."""
+        return {
+            "source": self.source,
+            "translation": self.text,
+            "votes": self.votes,
+            "share": self.share,
+            "labels": list(self.labels),
+            "from_memory": self.from_memory,
+            "notes": list(self.notes),
+            "candidates": [
+                {"text": c.text, "votes": c.votes, "score": c.score, "scores": list(c.scores)}
+                for c in self.candidates
+            ],
+            "similar": [
+                {"source": pair.source, "target": pair.target, "score": score}
+                for pair, score in self.similar
+            ],
+            "pieces": [piece.details() for piece in self.pieces],
+        }
