@@ -11,21 +11,25 @@ from jaxtyping import Array, Float, Int
 Matrix = Float[Array, "_ _"]
 
 
-def dot(left: Matrix, right: Matrix, dtype: str) -> Matrix:
-    """left @ right, with inputs of `dtype` and sums of float32."""
+def dot(left: Matrix, right: Matrix, dtype: str, transposed: bool = False) -> Matrix:
+    """left @ right, or @ right.T, with inputs of `dtype` and sums of float32.
+
+    On a CPU, XLA widens a product to float32 if it has folded a `.T` into it, so there is none.
+    """
+    axes = ((1,), (int(transposed),)), ((), ())
     precision = "highest" if dtype == "float32" else None
-    return jnp.dot(
-        left.astype(dtype), right.astype(dtype), precision=precision, preferred_element_type="f4"
-    )
+    return jax.lax.dot_general(left.astype(dtype), right.astype(dtype), axes, precision, "float32")
 
 
 def outer_sum(left: Float[Array, "... I"], right: Float[Array, "... O"], dtype: str) -> Matrix:
     """The sum of outer products that is a weight's gradient.
 
-    XLA's quick CPU kernels take no transposed left side, so the barrier makes the transpose a copy.
+    The quick CPU kernels need a transposed copy of the left side. XLA makes one only if the
+    transpose has three axes, and so cannot be folded into the product.
     """
-    transposed = left.reshape(-1, left.shape[-1]).astype(dtype).T
-    return dot(jax.lax.optimization_barrier(transposed), right.reshape(-1, right.shape[-1]), dtype)
+    rows = left.size // left.shape[-1]
+    columns = left.reshape(2 - rows % 2, -1, left.shape[-1]).transpose(2, 0, 1).astype(dtype)
+    return dot(columns.reshape(-1, rows), right.reshape(rows, -1), dtype)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -33,14 +37,14 @@ def project(
     inputs: Float[Array, "... I"], kernel: Matrix, dtype: str, transposed: bool = False
 ) -> Float[Array, "... O"]:
     """inputs @ kernel, or @ kernel.T. Unlike einsum's, its gradient keeps the low precision."""
-    flat = dot(inputs.reshape(-1, inputs.shape[-1]), kernel.T if transposed else kernel, dtype)
+    flat = dot(inputs.reshape(-1, inputs.shape[-1]), kernel, dtype, transposed)
     return flat.reshape(*inputs.shape[:-1], -1)
 
 
 def _project_forward(
     inputs: Array, kernel: Array, dtype: str, transposed: bool
 ) -> tuple[Array, tuple[Array, Array]]:
-    inputs, kernel = inputs.astype(dtype), kernel.astype(dtype)
+    kernel = kernel.astype(dtype)
     return project(inputs, kernel, dtype, transposed), (inputs, kernel)
 
 

@@ -47,7 +47,7 @@ def _at(sequence: Array, time: Array) -> Array:
 
 def _put(sequence: Array, value: Array, time: Array) -> Array:
     return jax.lax.dynamic_update_index_in_dim(
-        sequence, value.astype(sequence.dtype), time, 1, allow_negative_indices=False
+        sequence, value, time, 1, allow_negative_indices=False
     )
 
 
@@ -71,7 +71,7 @@ def _forward(
         return carry, _put(outputs, carry.hidden, time), tape
 
     empty = jnp.zeros((*mask.shape, kernel.shape[0]))
-    tape = _Tape(jnp.zeros_like(inputs), Carry(empty, empty.astype(dtype)))
+    tape = _Tape(jnp.zeros_like(inputs), Carry(empty, empty))
     carry, outputs, tape = _over_time(step, (carry, empty, tape), mask, reverse)
     return (jnp.where(mask[..., None], outputs, 0), carry), (tape, kernel, mask)
 
@@ -85,11 +85,11 @@ def _backward(
     def step(time: Array, state: tuple[Carry, Array]) -> tuple[Carry, Array]:
         (d_cell, d_hidden), d_inputs = state
         live = _at(mask, time)
-        gates, before = jax.tree.map(lambda leaf: _at(leaf, time).astype(jnp.float32), tape)
+        gates, before = jax.tree.map(partial(_at, time=time), tape)
         _, pull = jax.vjp(partial(_advance_where, live), gates, before)
         d_hidden += jnp.where(live[:, None], _at(d_outputs, time), 0)
         d_gates, (d_cell, d_hidden) = pull(Carry(d_cell, d_hidden))
-        d_hidden += dot(d_gates, kernel.T, dtype)
+        d_hidden += dot(d_gates, kernel, dtype, transposed=True)
         return Carry(d_cell, d_hidden), _put(d_inputs, d_gates, time)
 
     d_carry, d_inputs = _over_time(step, (d_carry, jnp.zeros_like(tape.gates)), mask, not reverse)
