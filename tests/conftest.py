@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +11,16 @@ def real_data():
     if "TOPICMT_DATA" not in os.environ:
         pytest.skip("TOPICMT_DATA is not set")
     return Path(os.environ["TOPICMT_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def synthetic_run(tmp_path_factory):
+    """Members ff0 and rr0 with tag_transform, trained once for all tests. Copy it to change it."""
+    from flax_topicmt.config import load_config
+    from flax_topicmt.training import train
+
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    with FileLock(shared / "synthetic.lock"):
+        return train(load_config("synthetic"), shared / "synthetic")

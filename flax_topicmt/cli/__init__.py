@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import signal
 import sys
@@ -16,6 +17,8 @@ COMMANDS = {
     "memory": "build, change and search a translation memory",
     "evaluate": "score translations",
     "report": "write an HTML report",
+    "compare": "train and score a run for each value of a setting",
+    "tables": "score a run's methods, selections and retrieval sets, as Murakami does",
     "judge": "compare two systems blind, and tally the judgements",
 }
 
@@ -29,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands.add_parser(name, help=summary)
     command = parser.parse_args(arguments[:1]).command
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     log = logging.getLogger("flax_topicmt")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
