@@ -15,10 +15,16 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def synthetic_run(tmp_path_factory):
-    """Members ff0 and rr0 with tag_transform, trained once for all tests. Copy it to change it."""
+    """Members ff0 and rr0 with tag_transform, trained once for all tests. Copy it to change it.
+
+    While developing, TOPICMT_TEST_RUN can name a finished run of configs/synthetic.py instead.
+    """
     from flax_topicmt.config import load_config
+    from flax_topicmt.run import Run
     from flax_topicmt.training import train
 
+    if "TOPICMT_TEST_RUN" in os.environ:
+        return Run.open(os.environ["TOPICMT_TEST_RUN"])
     shared = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         shared = shared.parent
