@@ -1,9 +1,9 @@
 """The ways to tell a model the topic."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from flax_topicmt.errors import InputError, unknown
+from flax_topicmt.topics.documents import BAG, LATENT, NOUN_MEAN, WORD_MEAN, DocumentEncoder
 
 
 @dataclass(frozen=True)
@@ -12,9 +12,8 @@ class Method:
     tags_after: bool = False
     # Whether the topic vector holds the labels, N-hot.
     label_vector: bool = False
-    # How it holds the document: as the mean base embedding of its words or of its nouns, or as
-    # its place on the corpus's latent axes.
-    document: Literal["", "words", "nouns", "latent", "bag"] = ""
+    # How it holds the document, if it does.
+    document: DocumentEncoder | None = None
 
     @property
     def uses_labels(self) -> bool:
@@ -22,20 +21,21 @@ class Method:
 
     @property
     def needs_base(self) -> bool:
-        return self.document in ("words", "nouns")
+        return self.document is not None and self.document.needs_base
 
 
+# A plug-in may add to these.
 METHODS = {
     "none": Method(),
     "tag_start": Method(tags_before=True),
     "tag_end": Method(tags_after=True),
     "tag_both": Method(tags_before=True, tags_after=True),
     "tag_transform": Method(label_vector=True),
-    "doc_mean": Method(document="words"),
-    "doc_nouns": Method(document="nouns"),
-    "ours": Method(label_vector=True, document="latent"),
-    "lsa": Method(document="latent"),
-    "bag": Method(document="bag"),
+    "doc_mean": Method(document=WORD_MEAN),
+    "doc_nouns": Method(document=NOUN_MEAN),
+    "ours": Method(label_vector=True, document=LATENT),
+    "lsa": Method(document=LATENT),
+    "bag": Method(document=BAG),
 }
 
 

@@ -18,8 +18,6 @@ from flax_topicmt.topics import bags
 from flax_topicmt.topics.bags import Bags, Dense, document_key
 from flax_topicmt.topics.methods import Method
 
-LATENT_SIZE = 128
-
 
 class Topic(NamedTuple):
     """Source ids to put around a sentence, and the vector that starts the LSTMs."""
@@ -41,7 +39,7 @@ class Topics:
     labels_each: int = 1
     # The training documents, in the order of arrays["vectors"].
     documents: list[str] = field(default_factory=list)
-    # "idf" [V], "centroids" [V labels], "axes" [V P] and "vectors" [documents P], as needed.
+    # As needed: "idf" [V], "centroids" [V labels], "vectors" [documents P] and the encoder's own.
     arrays: dict[str, Dense] = field(default_factory=dict)
 
     @classmethod
@@ -63,13 +61,9 @@ class Topics:
             pairs = {(rows[document_key(e)], label) for e in examples() for label in e.labels}
             self._learn_labels(sorted(pairs), weighted)
         if method.document:
-            if method.document == "bag":  # EXPERIMENT
-                top = np.argsort(-np.asarray(weighted.sum(axis=0)))[:2048]
-                embeddings = np.zeros((source.size, len(top)), np.float32)
-                embeddings[top, np.arange(len(top))] = 1
-            axes = bags.latent_axes(weighted, LATENT_SIZE) if embeddings is None else embeddings
-            self.documents, self.arrays["axes"] = list(rows), axes
-            self.arrays["vectors"] = self._vectors(counts)
+            base = {} if embeddings is None else {"embeddings": embeddings}
+            self.arrays |= method.document.learn(counts, self.arrays | base)
+            self.documents, self.arrays["vectors"] = list(rows), self._vectors(counts)
         return self
 
     def _learn_labels(self, pairs: list[tuple[int, str]], weighted: Bags) -> None:
@@ -83,7 +77,7 @@ class Topics:
     def with_documents(self, examples: Iterable[Example]) -> Self:
         """The same topic model, for another training set."""
         vectors = self.document_vectors(examples)
-        arrays = self.arrays | {"vectors": np.array(list(vectors.values()), np.float32)}
+        arrays = self.arrays | ({"vectors": np.array(list(vectors.values()))} if vectors else {})
         return replace(self, documents=list(vectors), arrays=arrays)
 
     def save(self, folder: Path) -> None:
@@ -105,7 +99,7 @@ class Topics:
 
     @property
     def size(self) -> int:
-        document = self.arrays["axes"].shape[1] if self.method.document else 0
+        document = self.arrays["vectors"].shape[1] if self.method.document else 0
         return int(self.method.label_vector * len(self.labels) + document)
 
     @cached_property
@@ -127,7 +121,7 @@ class Topics:
 
     @cached_property
     def _encode(self) -> Callable[[str], list[int]]:
-        if self.method.document != "nouns":
+        if not (self.method.document and self.method.document.nouns_only):
             return self.source.encode
         nouns = noun_finder(self.source.language)
         return lambda text: self.source.encode(" ".join(nouns(text)))
@@ -136,13 +130,8 @@ class Topics:
         return bags.count_words(examples, self._encode, self.source.size)
 
     def _vectors(self, counts: Bags) -> Dense:
-        if self.method.needs_base:
-            # Equation 2 of Takada et al. With no words to average it is zero.
-            vectors = bags.frequencies(counts) @ self.arrays["axes"]
-        else:
-            vectors = bags.tf_idf(counts, self.arrays["idf"]) @ self.arrays["axes"]
-            vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-        return np.asarray(vectors, np.float32)
+        assert self.method.document
+        return np.asarray(self.method.document.encode(counts, self.arrays), np.float32)
 
     @cached_property
     def training_vectors(self) -> dict[str, Dense]:
