@@ -42,3 +42,5 @@ class Recipe:
     select: str = "vote"
     # Whether a sentence whose very text is in the memory gets its stored translation.
     reuse: bool = False
+    # Whether translations are held to the source's numbers and codes.
+    keep_facts: bool = False

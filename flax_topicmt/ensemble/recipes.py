@@ -19,6 +19,7 @@ RECIPES = {
         search=_NORMALISED,
         select="mbr",
         reuse=True,
+        keep_facts=True,
     ),
 }
 DEFAULT_METHOD = "fast"
