@@ -11,14 +11,18 @@ from jaxtyping import Array, Float, Int
 Matrix = Float[Array, "_ _"]
 
 
-def dot(left: Matrix, right: Matrix, dtype: str, transposed: bool = False) -> Matrix:
+def dot(
+    left: Float[Array, "... I"], right: Matrix, dtype: str, transposed: bool = False
+) -> Float[Array, "... O"]:
     """left @ right, or @ right.T, with inputs of `dtype` and sums of float32.
 
     On a CPU, XLA widens a product to float32 if it has folded a `.T` into it, so there is none.
     """
     axes = ((1,), (int(transposed),)), ((), ())
     precision = "highest" if dtype == "float32" else None
-    return jax.lax.dot_general(left.astype(dtype), right.astype(dtype), axes, precision, "float32")
+    rows = left.reshape(-1, left.shape[-1]).astype(dtype)
+    product = jax.lax.dot_general(rows, right.astype(dtype), axes, precision, "float32")
+    return product.reshape(*left.shape[:-1], -1)
 
 
 def outer_sum(left: Float[Array, "... I"], right: Float[Array, "... O"], dtype: str) -> Matrix:
@@ -32,28 +36,21 @@ def outer_sum(left: Float[Array, "... I"], right: Float[Array, "... O"], dtype: 
     return dot(columns.reshape(-1, rows), right.reshape(rows, -1), dtype)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def project(
-    inputs: Float[Array, "... I"], kernel: Matrix, dtype: str, transposed: bool = False
-) -> Float[Array, "... O"]:
-    """inputs @ kernel, or @ kernel.T. Unlike einsum's, its gradient keeps the low precision."""
-    flat = dot(inputs.reshape(-1, inputs.shape[-1]), kernel, dtype, transposed)
-    return flat.reshape(*inputs.shape[:-1], -1)
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def project(inputs: Float[Array, "... I"], kernel: Matrix, dtype: str) -> Float[Array, "... O"]:
+    """inputs @ kernel. Unlike einsum's, its gradient keeps the low precision."""
+    return dot(inputs, kernel, dtype)
 
 
-def _project_forward(
-    inputs: Array, kernel: Array, dtype: str, transposed: bool
-) -> tuple[Array, tuple[Array, Array]]:
-    kernel = kernel.astype(dtype)
-    return project(inputs, kernel, dtype, transposed), (inputs, kernel)
+def _project_forward(inputs: Array, kernel: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
+    return dot(inputs, kernel, dtype), (inputs, kernel)
 
 
 def _project_backward(
-    dtype: str, transposed: bool, saved: tuple[Array, Array], gradient: Array
+    dtype: str, saved: tuple[Array, Array], gradient: Array
 ) -> tuple[Array, Array]:
     inputs, kernel = saved
-    factors = (gradient, inputs) if transposed else (inputs, gradient)
-    return project(gradient, kernel, dtype, not transposed), outer_sum(*factors, dtype)
+    return dot(gradient, kernel, dtype, transposed=True), outer_sum(inputs, gradient, dtype)
 
 
 project.defvjp(_project_forward, _project_backward)
@@ -97,7 +94,7 @@ class Output(Table):
         self.bias = self.variable("params", "bias", jnp.zeros, self.words).value
 
     def __call__(self, states: Float[Array, "... H"]) -> Float[Array, "... V"]:
-        return project(states, self.table, self.dtype, True) + self.bias
+        return dot(states, self.table, self.dtype, transposed=True) + self.bias
 
 
 def dropout(inputs: Array, rate: float, key: Array | None) -> Array:
