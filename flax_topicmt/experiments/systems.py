@@ -10,6 +10,8 @@ from flax_topicmt.errors import InputError
 SHOWN_CANDIDATES = 8
 SHOWN_PAIRS = 4
 
+Record = Mapping[str, Any]  # One object of the details that decoding writes.
+
 
 class Details(NamedTuple):
     """How one translation was chosen."""
@@ -23,8 +25,7 @@ class Details(NamedTuple):
     notes: list[str]
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """From one object of the details that decoding writes."""
+    def from_record(cls, record: Record) -> Self:
         candidates, similar = record.get("candidates", []), record.get("similar", [])
         most_voted = sorted(candidates, key=lambda candidate: -candidate["votes"])
         return cls(
