@@ -44,14 +44,22 @@ def top_tokens(
 ) -> tuple[Float[Array, "B K N"], Int[Array, "B K N"]]:
     """`lax.top_k` by way of the maxima of blocks, which is several times as quick on a CPU."""
     *beams, words = logits.shape
-    if words <= count * _BLOCK:
+    if words <= count * _BLOCK or words % _BLOCK:
         return jax.lax.top_k(logits, min(count, words))
-    padded = jnp.pad(logits, ((0, 0), (0, 0), (0, -words % _BLOCK)), constant_values=-jnp.inf)
-    blocks = padded.reshape(*beams, -1, _BLOCK)
+    blocks = logits.reshape(*beams, -1, _BLOCK)
     _, best = jax.lax.top_k(blocks.max(axis=-1), count)
     finalists = jnp.take_along_axis(blocks, best[..., None], axis=2, mode="promise_in_bounds")
     values, places = jax.lax.top_k(finalists.reshape(*beams, -1), count)
     return values, jnp.take_along_axis(best, places // _BLOCK, axis=-1) * _BLOCK + places % _BLOCK
+
+
+def _whole_blocks(output: Params) -> Params:
+    """The output layer, filled up with words that are never chosen."""
+    extra = -len(output["bias"]) % _BLOCK
+    return {
+        "table": jnp.pad(output["table"], ((0, extra), (0, 0))),
+        "bias": jnp.pad(output["bias"], (0, extra), constant_values=-jnp.inf),
+    }
 
 
 def beam_search(
@@ -77,11 +85,12 @@ def beam_search(
     def extend(loop: tuple[Array, Beams, Beams, Array, Any]) -> Any:
         time, live, done, previous, state = loop
         logits, attended, state = step(previous, state)
-        base = live.score - jax.nn.logsumexp(logits, axis=-1)
         live = live._replace(attended=live.attended.at[:, :, time].set(attended))
 
         # Two spare tokens, since END and PAD do not continue a hypothesis.
         values, tokens = top_tokens(logits, beam + 2)
+        largest = values[..., 0]
+        base = live.score - largest - jnp.log(jnp.exp(logits - largest[..., None]).sum(axis=-1))
         continues = (tokens != END) & (tokens != PAD) & (time + 1 < limit)[:, None, None]
         scores = jnp.where(continues, base[..., None] + values, -jnp.inf).reshape(batch, -1)
         score, best = jax.lax.top_k(scores, beam)
@@ -108,6 +117,7 @@ def beam_search(
 def search(
     model: Seq2Seq, params: Params, query: Query, length: int, config: SearchConfig
 ) -> Beams:
+    params = params | {"output": _whole_blocks(params["output"])}
     network = model.bind({"params": params})
     annotations, carry = network.encode(query.source, query.topic)
 

@@ -1,0 +1,125 @@
+import re
+from dataclasses import replace
+
+import jax
+import numpy as np
+import optax
+import pytest
+
+from flax_topicmt import batch
+from flax_topicmt.batch import Encoded
+from flax_topicmt.config import AdaptConfig, DeviceConfig, ModelConfig, Recipe, SearchConfig
+from flax_topicmt.devices import Hardware
+from flax_topicmt.ensemble import decoder
+from flax_topicmt.ensemble.decoder import Decoder, Job
+from flax_topicmt.ensemble.members import Member
+from flax_topicmt.model.seq2seq import Architecture, Seq2Seq, initial_params
+from flax_topicmt.topics import Topic
+
+ARCHITECTURE = Architecture(ModelConfig(8, 8), 90, 80, topic_size=2)
+RECIPE = Recipe(
+    adapt=AdaptConfig(steps=3, rate=0.1, dropout=0.0, clip=2.0), search=SearchConfig(2, 2)
+)
+MEMBERS = Member("ff", 0), Member("rr", 0)
+
+
+@pytest.fixture(scope="module")
+def params():
+    random, shapes = (
+        np.random.default_rng(0),
+        jax.eval_shape(lambda: initial_params(ARCHITECTURE, 0)),
+    )
+    return {
+        m: jax.tree.map(lambda x: random.normal(0, 0.5, x.shape).astype("f4"), shapes)
+        for m in MEMBERS
+    }
+
+
+@pytest.fixture(scope="module")
+def jobs():
+    random = np.random.default_rng(1)
+
+    def pair():
+        source, target = (random.integers(3, 80, random.integers(2, 6)).tolist() for _ in "st")
+        return Encoded(source, target, Topic((), (), random.normal(size=2).astype("f4")))
+
+    return [Job(pair(), tuple(pair() for _ in range(count))) for count in (3, 4, 1)]
+
+
+def decode(params, jobs, recipe=RECIPE, chunk=1):
+    hardware = Hardware(DeviceConfig("float32", chunk=chunk))
+    return Decoder(ARCHITECTURE, params, 1.0, hardware).decode(jobs, recipe, lambda share: None)
+
+
+def assert_same(found, wanted):
+    found, wanted = (
+        [h for job in beams for beam in job for h in beam] for beams in (found, wanted)
+    )
+    assert [list(h.ids) for h in found] == [list(h.ids) for h in wanted]
+    assert [h.score for h in found] == pytest.approx([h.score for h in wanted], abs=1e-3)
+
+
+@jax.jit
+def log_likelihoods(params, pairs):
+    logits = Seq2Seq(ARCHITECTURE).apply({"params": params}, *pairs)
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits, pairs.target)
+    return -losses.sum(axis=1, where=pairs.target != 0)
+
+
+def test_fine_tuning_equals_plain_clipped_sgd_on_all_weights(params, jobs):
+    job, member = jobs[0], MEMBERS[1]
+    pairs, tuned = batch.make_batch(job.pairs, "rr", 3, 6, 6), params[member]
+    gradient = jax.jit(jax.grad(lambda params: -log_likelihoods(params, pairs).mean()))
+    for _ in range(3):
+        step = jax.device_get(gradient(tuned))
+        norm = np.sqrt(sum(np.sum(leaf**2) for leaf in jax.tree.leaves(step)))
+        assert norm > 2
+        tuned = jax.tree.map(lambda p, g, norm=norm: p - 0.1 * 2 / norm * g, tuned, step)
+
+    [[_, beam]] = decode(params, [job])
+    found = batch.make_batch([job.sentence._replace(target=h.ids) for h in beam], "rr", 2, 6, 24)
+    assert [h.score for h in beam] == pytest.approx(
+        log_likelihoods(tuned, found).tolist(), abs=1e-3
+    )
+
+
+def test_the_vmapped_ensemble_equals_a_loop_and_no_job_affects_another(params, jobs):
+    recipe = replace(RECIPE, adapt=replace(RECIPE.adapt, dropout=0.3, batch=2))
+    jobs = [*jobs, Job(jobs[0].sentence)]
+    one_by_one = [decode(params, [job], recipe)[0] for job in jobs]
+    assert_same(decode(params, jobs[::-1], recipe, chunk=4)[::-1], one_by_one)
+
+
+def test_running_out_of_memory_halves_the_chunk(params, jobs, monkeypatch):
+    real, refused = decoder.adapt_and_search, []
+
+    def small_device(*arguments):
+        if arguments[-1].limit.size > 1:
+            refused.append(arguments[-1].limit.size)
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        return real(*arguments)
+
+    wanted = decode(params, jobs)
+    monkeypatch.setattr(decoder, "adapt_and_search", small_device)
+    assert_same(decode(params, jobs, chunk=4), wanted)
+    assert set(refused) == {4, 2}
+
+
+def test_a_member_that_is_not_finite_has_no_hypotheses(params, jobs):
+    broken = params | {MEMBERS[0]: jax.tree.map(lambda leaf: leaf * np.nan, params[MEMBERS[0]])}
+    [[lost, kept]] = decode(broken, jobs[:1])
+    assert (len(lost), len(kept)) == (0, 2)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_it_lowers_for_accelerators_without_host_callbacks(params, jobs, platform, monkeypatch):
+    real, modules = decoder.adapt_and_search, []
+
+    def exporting(*arguments):
+        modules.append(jax.export.export(real, platforms=[platform])(*arguments).mlir_module())
+        return real(*arguments)
+
+    monkeypatch.setattr(decoder, "adapt_and_search", exporting)
+    decode({MEMBERS[0]: params[MEMBERS[0]]}, jobs[:1])
+    assert "stablehlo.while" in modules[0]
+    assert not re.search(r"custom_call @\w*callback|stablehlo\.(send|recv)", modules[0])
