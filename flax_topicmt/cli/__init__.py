@@ -4,9 +4,11 @@ import argparse
 import importlib
 import io
 import logging
+import runpy
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from flax_topicmt.errors import InputError
 
@@ -23,10 +25,29 @@ COMMANDS = {
 }
 
 
+def _load_plugin(path: Path) -> None:
+    """Runs a file of the user's, which adds to SIMILARITIES, SELECTORS or METHODS."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. --plugin takes the path of a Python file.")
+    try:
+        runpy.run_path(str(path))
+    except SyntaxError as error:
+        raise InputError(f"The plug-in {path} is not valid Python: {error}.") from error
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(prog="topicmt")
+    common = argparse.ArgumentParser(prog="topicmt", add_help=False, allow_abbrev=False)
+    common.add_argument(
+        "--plugin",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="with any command: a Python file that adds a similarity, a selector or a topic method",
+    )
+    options, arguments = common.parse_known_args(argv)
+    parser = argparse.ArgumentParser(prog="topicmt", parents=[common], allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
@@ -38,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
+        for plugin in options.plugin:
+            _load_plugin(plugin)
         importlib.import_module(f"{__name__}.{command}").main(arguments[1:])
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
