@@ -16,7 +16,7 @@ def parse(
     arguments = iter(argv)
     for argument in arguments:
         if not argument.startswith(PREFIX):
-            rest.append(argument)
+            rest += [argument, *arguments] if argument == "--" else [argument]
             continue
         path, equals, value = argument.removeprefix(PREFIX).partition("=")
         if not equals and (value := next(arguments, "--")).startswith("--"):
@@ -24,6 +24,22 @@ def parse(
         overrides[path] = value
     flags, extra = parser.parse_known_args(rest)
     if extra:
+        # Positionals may lie on both sides of a flag. Only a parser with no subcommands takes that.
+        parser, rest = _innermost(parser, rest)
+        mixed, extra = parser.parse_known_intermixed_args(rest)
+        vars(flags).update(vars(mixed))
+    if extra:
         known = [word.strip("[]") for word in parser.format_usage().split() if "--" in word]
         raise unknown("argument", extra[0], known)
     return flags, overrides
+
+
+def _innermost(
+    parser: argparse.ArgumentParser, argv: list[str]
+) -> tuple[argparse.ArgumentParser, list[str]]:
+    """The parser of the subcommand that `argv` names, and the arguments after that name."""
+    for action in parser._actions:
+        if action.nargs == argparse.PARSER and isinstance(action.choices, dict):
+            place = next(place for place, word in enumerate(argv) if word in action.choices)
+            return _innermost(action.choices[argv[place]], argv[place + 1 :])
+    return parser, argv

@@ -6,6 +6,7 @@ from flax_topicmt.config.files import default_config, load_config
 from flax_topicmt.config.recipe import AdaptConfig, Recipe, SearchConfig
 from flax_topicmt.config.run import (
     Config,
+    CoverageConfig,
     EnsembleConfig,
     ModelConfig,
     TextConfig,
@@ -17,6 +18,7 @@ from flax_topicmt.config.values import flatten, override
 __all__ = [
     "AdaptConfig",
     "Config",
+    "CoverageConfig",
     "DataConfig",
     "DeviceConfig",
     "EnsembleConfig",

@@ -41,8 +41,8 @@ class TopicConfig:
     method: str = "auto"
     # Which LSTM starts from the topic vector.
     into: Literal["encoder", "decoder", "both"] = "both"
-    # A finished run on the same data, whose embeddings doc_mean and doc_nouns average. If empty,
-    # they train one first.
+    # A finished run, whose vocabularies doc_mean and doc_nouns take and whose embeddings they
+    # average. If empty, they train one first.
     base: str = ""
     # EXPERIMENT
     extras: tuple[str, ...] = ()
@@ -85,6 +85,18 @@ class TrainConfig:
 
 
 @dataclass(frozen=True)
+class CoverageConfig:
+    # An outside corpus: a memory's folder, a file of pairs or a prefix. It becomes the run's
+    # memory, in place of the training set.
+    corpus: str = ""
+    # The sentences to be translated. Training gains the outside pairs that cover them.
+    input: str = ""
+    # How many pairs for each sentence, and for each of its words; 0 for Murakami's numbers.
+    per_sentence: int = 0
+    per_word: int = 0
+
+
+@dataclass(frozen=True)
 class Config:
     data: DataConfig = field(default_factory=DataConfig)
     text: TextConfig = TextConfig()
@@ -92,4 +104,5 @@ class Config:
     topic: TopicConfig = TopicConfig()
     ensemble: EnsembleConfig = EnsembleConfig()
     train: TrainConfig = TrainConfig()
+    coverage: CoverageConfig = CoverageConfig()
     device: DeviceConfig = field(default_factory=DeviceConfig)

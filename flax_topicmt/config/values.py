@@ -50,6 +50,8 @@ def _replace(section: Any, names: list[str], value: Any, path: str) -> Any:
 
 def _convert(kind: Any, value: Any, path: str) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if value is None:
+        raise InputError(f"{path} cannot be None. Leave it at its default, or give it a value.")
     if origin is tuple:
         if not isinstance(value, list | tuple):
             value = [item.strip() for item in str(value).split(",")] if value != "" else []

@@ -1,7 +1,10 @@
 """One member's checkpoints. The only user of orbax."""
 
+import json
 import logging
+import re
 import threading
+import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,13 +14,19 @@ import jax
 import numpy as np
 
 from flax_topicmt.errors import InputError
+from flax_topicmt.run import files
 
 Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
+# Until a model has learned to attend, its BLEU wanders below this, and tells nothing.
+PLATEAU = 2.0
+
 # Orbax numbers its operations with one counter for the whole process.
-_ONE_AT_A_TIME = threading.RLock()
+_ONE_AT_A_TIME = threading.Lock()
+# TensorStore reports every failure as a ValueError. The rest come from JSON of another shape.
+_DAMAGE = (OSError, ValueError, KeyError, TypeError)
 
 
 @dataclass
@@ -29,10 +38,14 @@ class Progress:
     # One entry for each check: step, seconds, loss and bleu.
     history: list[dict[str, float]] = field(default_factory=list)
 
+    def merit(self, step: int) -> tuple[float, int]:
+        """Orders steps by their dev BLEU. Of equals, and on the plateau, the later is better."""
+        scores = (max(check["bleu"], PLATEAU) for check in self.history if check["step"] == step)
+        return next(scores, 0.0), step
+
     @property
     def best(self) -> dict[str, float]:
-        """The check with the best dev BLEU, and of equals the latest."""
-        return max(reversed(self.history), key=lambda check: check["bleu"])
+        return max(self.history, key=lambda check: self.merit(int(check["step"])))
 
     @property
     def best_step(self) -> int:
@@ -40,11 +53,69 @@ class Progress:
 
     @property
     def checks_since_best(self) -> int:
-        return sum(check["step"] > self.best_step for check in self.history)
+        best = self.best_step
+        return sum(check["step"] > best for check in self.history)
+
+
+def _checksum(arrays: Any) -> int:
+    checksum = 0
+    for leaf in jax.tree.leaves(arrays):
+        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
+    return checksum
+
+
+def _cause(error: Exception) -> str:
+    """Without the specifications and source lines that TensorStore adds in brackets."""
+    return re.split(r"\n| \[", str(error))[0]
+
+
+def _read_progress(checkpoint: Path) -> Progress:
+    saved = json.loads((checkpoint / "progress/metadata").read_bytes())
+    return Progress(saved["step"], saved["seconds"], saved["history"])
+
+
+def _read_arrays(checkpoint: Path, item: str, shapes: Any) -> Any:
+    """As host arrays, whatever devices wrote them.
+
+    It follows orbax's Checkpoint Format Guide. Importing orbax would take longer than reading.
+    """
+    import tensorstore
+
+    folder, context = checkpoint / item, tensorstore.Context()
+    is_zarr3 = json.loads((folder / "_METADATA").read_bytes())["use_zarr3"]
+    store = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{folder}/"}}
+
+    def start(path: Any, leaf: Any) -> Any:
+        name = ".".join(part.key for part in path)
+        spec = {"driver": "zarr3" if is_zarr3 else "zarr", "kvstore": store, "path": name}
+        form = {"shape": leaf.shape, "dtype": leaf.dtype}
+        return tensorstore.open(spec, read=True, context=context, **form).result().read()
+
+    arrays = jax.tree.map(lambda read: read.result(), jax.tree.map_with_path(start, shapes))
+    # Orbax itself would not notice a changed byte in an array.
+    checksums = json.loads((checkpoint / "_CHECKPOINT_METADATA").read_bytes())["custom_metadata"]
+    if item in checksums and checksums[item] != _checksum(arrays):
+        raise ValueError(f"its {item} do not match their checksum")
+    return arrays
+
+
+def _write(checkpoint: Path, progress: Progress, **arrays: Any) -> None:
+    import orbax.checkpoint as ocp
+
+    items = {name: ocp.args.StandardSave(tree) for name, tree in arrays.items()}
+    with _ONE_AT_A_TIME, ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+        checkpointer.save(
+            checkpoint,
+            ocp.args.Composite(progress=ocp.args.JsonSave(asdict(progress)), **items),
+            custom_metadata={name: _checksum(tree) for name, tree in arrays.items()},
+        )
 
 
 class Checkpoints:
-    """Each checkpoint holds params, moments and progress, and appears whole or not at all."""
+    """Each holds params, moments and progress, and appears and disappears whole.
+
+    Reading writes nothing and takes no lock. `save` and `resume` are for the trainer.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
@@ -53,91 +124,83 @@ class Checkpoints:
     def steps(self) -> list[int]:
         return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())
 
-    def _manager(self, writing: bool = False) -> Any:
-        import orbax.checkpoint as ocp
-
-        options = ocp.CheckpointManagerOptions(
-            enable_async_checkpointing=False,
-            create=writing,
-            cleanup_tmp_directories=writing,
-            save_root_metadata=writing,
-        )
-        return ocp.CheckpointManager(self.folder, options=options)
-
-    def save(self, params: Any, moments: Any, progress: Progress) -> None:
-        """Keeps the best and the latest, and what they were one save ago in case of damage."""
-        import orbax.checkpoint as ocp
-
-        items = ocp.args.Composite(
-            params=ocp.args.StandardSave(params),
-            moments=ocp.args.StandardSave(moments),
-            progress=ocp.args.JsonSave(asdict(progress)),
-        )
-        wanted = {progress.step, progress.best_step}
-        try:
-            with _ONE_AT_A_TIME, self._manager(writing=True) as manager:
-                if progress.step in manager.all_steps():
-                    manager.delete(progress.step)  # Resuming passed over it as damaged.
-                manager.save(progress.step, args=items, force=True)
-                for step in set(manager.all_steps()) - wanted - self._fallback:
-                    manager.delete(step)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Cannot save step {progress.step} in {self.folder}; is the disk full? "
-                f"Earlier checkpoints are unharmed. {str(error).partition(' [')[0]}"
-            ) from error
-        self._fallback = wanted
-
-    def _read(self, step: int, **shapes: Any) -> dict[str, Any]:
-        """The progress and the named items, as host arrays whatever devices wrote them."""
-        import orbax.checkpoint as ocp
-
-        items = {
-            name: ocp.args.StandardRestore(
-                jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shape)
-            )
-            for name, shape in shapes.items()
-        }
-        with _ONE_AT_A_TIME, self._manager() as manager:
-            found = manager.restore(
-                step, args=ocp.args.Composite(progress=ocp.args.JsonRestore(), **items)
-            )
-        return {**found, "progress": Progress(**found["progress"])}
-
-    def _newest_readable(self, read: Callable[[int], Result]) -> Result:
-        for step in reversed(self.steps()):
-            try:
-                return read(step)
-            except Exception as error:  # Orbax and TensorStore report damage in many types.
-                cause = str(error).partition("\n")[0][:200]
-                log.warning(
-                    "Passing over damaged checkpoint %s: %s", self.folder / str(step), cause
-                )
-        raise InputError(
-            f"{self.folder} holds no readable checkpoint. Delete it and train again to replace it."
-        )
-
     def progress(self) -> Progress:
-        if not self.steps():
-            return Progress()
-        return self._newest_readable(lambda step: Progress(**vars(self._read(step)["progress"])))
-
-    def latest(self, params: Any, moments: Any) -> tuple[Any, Any, Progress]:
-        """The state to resume from, in the shapes given."""
-        found = self._newest_readable(lambda step: self._read(step, params=params, moments=moments))
-        self._fallback = {found["progress"].step, found["progress"].best_step}
-        return found["params"], found["moments"], found["progress"]
+        return self._first_readable(_read_progress) if self.steps() else Progress()
 
     def params(self, shapes: Any, step: int | str = "best") -> Any:
         """`step` is "best", "latest" or the number of a kept checkpoint."""
 
-        def read(newest: int) -> Any:
-            wanted = self._read(newest)["progress"].best_step if step == "best" else newest
-            return self._read(wanted, params=shapes)["params"]
+        def order(steps: list[int]) -> list[int]:
+            if step == "latest":
+                return steps
+            if step == "best":
+                return sorted(steps, key=self.progress().merit)
+            if str(step) not in map(str, steps):
+                kept = ", ".join(map(str, steps))
+                raise InputError(f"{self.folder} has no step {step}. It has best, latest, {kept}.")
+            return [int(step)]
 
-        if step in ("best", "latest"):
-            return self._newest_readable(read)
-        if str(step) not in map(str, self.steps()):
-            kept = ", ".join(map(str, self.steps()))
-            raise InputError(f"{self.folder} has no step {step}. It has best, latest, {kept}.")
-        return self._read(int(step), params=shapes)["params"]
+        return self._first_readable(lambda path: _read_arrays(path, "params", shapes), order)
+
+    def resume(self, **shapes: Any) -> tuple[dict[str, Any], Progress]:
+        """The named items of the newest sound checkpoint. Newer ones are set aside."""
+
+        def read(path: Path) -> tuple[dict[str, Any], Progress]:
+            items = {name: _read_arrays(path, name, shape) for name, shape in shapes.items()}
+            return items, _read_progress(path)
+
+        items, progress = self._first_readable(read)
+        for step in self.steps():
+            if step > progress.step:
+                aside = self.folder / f"{step}.damaged"
+                files.remove(aside)
+                self._path(step).rename(aside)
+                log.warning("Moved it to %s, and went back to step %d.", aside, progress.step)
+        self._fallback = {progress.step, progress.best_step}
+        return items, progress
+
+    def save(self, params: Any, moments: Any, progress: Progress) -> None:
+        """Keeps the best and the latest, and what they were one save ago in case of damage."""
+        try:
+            self._sweep()
+            with files.drafting(self._path(progress.step)) as draft:
+                _write(draft, progress, params=params, moments=moments)
+        except (OSError, ValueError) as error:
+            self._sweep()
+            raise InputError(
+                f"Cannot save step {progress.step} in {self.folder}: {_cause(error)}. Is the disk "
+                "full? Earlier checkpoints are unharmed: make room, and the same command resumes."
+            ) from error
+        wanted = {progress.step, progress.best_step}
+        for step in set(self.steps()) - wanted - self._fallback:
+            self._path(step).rename(self.folder / f"{step}{files.DRAFT}")
+        self._sweep()
+        self._fallback = wanted
+
+    def _path(self, step: int) -> Path:
+        return self.folder / str(step)
+
+    def _sweep(self) -> None:
+        """Deletes checkpoints that are half written or no longer wanted."""
+        for path in self.folder.glob(f"*{files.DRAFT}*"):
+            files.remove(path)
+
+    def _first_readable(
+        self, read: Callable[[Path], Result], order: Callable[[list[int]], list[int]] = sorted
+    ) -> Result:
+        """Tries the steps from the last in `order` to the first."""
+        steps, faults = self.steps(), []
+        for step in reversed(order(steps)):
+            try:
+                result = read(self._path(step))
+            except _DAMAGE as error:
+                if self.steps() != steps:  # A trainer came between, and may have deleted it.
+                    return self._first_readable(read, order)
+                faults.append(f"The checkpoint {self._path(step)} is damaged: {_cause(error)}.")
+            else:
+                for fault in faults:
+                    log.warning("%s", fault)
+                return result
+        raise InputError(
+            f"{' '.join(faults)} Restore it from a copy, or delete {self.folder} and train again."
+        )

@@ -15,6 +15,7 @@ from flax_topicmt.ensemble.members import Member
 from flax_topicmt.errors import InputError, unknown
 from flax_topicmt.memory import Memory
 from flax_topicmt.model.seq2seq import Architecture, Params, initial_params
+from flax_topicmt.run import files
 from flax_topicmt.run.checkpoints import Checkpoints
 from flax_topicmt.run.corpus import StoredCorpus
 from flax_topicmt.text.tokenizers import Tokenizer, load_tokenizer
@@ -22,6 +23,8 @@ from flax_topicmt.topics import METHODS, Topics
 
 VERSION = 1
 MANIFEST = "run.json"
+# The folders that are whole once the manifest is there. Topics follow, as they may need a base run.
+PREPARED = ("corpus", "text", "memory")
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +33,16 @@ log = logging.getLogger(__name__)
 class CorpusFacts:
     # Of the training and dev pairs, as they were read.
     fingerprint: str
-    # Of the run's memory, as it was built.
+    # Of the run's memory as it was built, if that was from the training set.
     memory_fingerprint: str = ""
     # These are of the pairs that training uses.
     pairs: int = 0
     source_tokens: int = 0
     target_tokens: int = 0
     longest_source: int = 0
+    # Fingerprints of which pairs share a document, and of what coverage chose from and for.
+    documents_fingerprint: str = ""
+    coverage_fingerprint: str = ""
 
     @property
     def length_ratio(self) -> float:
@@ -59,13 +65,16 @@ class Run:
             raise InputError(f"{path} holds no run. Name the --workdir that training wrote to.")
         try:
             manifest = json.loads((path / MANIFEST).read_bytes())
-            if manifest["version"] > VERSION:
-                raise InputError(f"{path} was saved by a newer flax-topicmt. Upgrade to open it.")
-            config = override(Config(), manifest["config"])
-            members = list(map(Member.named, manifest["members"]))
-            return cls(path, config, CorpusFacts(**manifest["corpus"]), members)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path / MANIFEST} is damaged: {error}") from error
+            if manifest["version"] <= VERSION:
+                config = override(Config(), manifest["config"])
+                members = list(map(Member.named, manifest["members"]))
+                return cls(path, config, CorpusFacts(**manifest["corpus"]), members)
+        except (AttributeError, InputError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{path / MANIFEST} is damaged, or is another program's ({error}). "
+                "Restore it, or name another --workdir."
+            ) from error
+        raise InputError(f"{path} was saved by a newer flax-topicmt. Upgrade to open it.")
 
     def save(self) -> None:
         """Writes the manifest, whose presence says that the rest is prepared."""
@@ -75,10 +84,11 @@ class Run:
             "corpus": asdict(self.facts),
             "config": flatten(self.config),
         }
-        draft = self.path / f"{MANIFEST}.partial"
-        draft.write_text(json.dumps(manifest, indent=2))
-        os.sync()
-        draft.replace(self.path / MANIFEST)
+        if not (self.path / MANIFEST).exists():
+            for name in PREPARED:
+                files.sync(self.path / name)
+        with files.drafting(self.path / MANIFEST) as draft:
+            draft.write_text(json.dumps(manifest, indent=2))
 
     @property
     def corpus(self) -> StoredCorpus:
@@ -92,8 +102,14 @@ class Run:
     def target(self) -> Tokenizer:
         return load_tokenizer(self.path / "text/target", self.config.text, self.config.data.target)
 
+    @property
+    def has_topics(self) -> bool:
+        return (self.path / "topics").exists()
+
     @cached_property
     def topics(self) -> Topics:
+        if not self.has_topics:
+            raise InputError(f"{self.path} is not trained yet. Repeat the training command.")
         return Topics.load(self.path / "topics", METHODS[self.config.topic.method], self.source)
 
     @property
@@ -124,7 +140,7 @@ class Run:
         """Those with a checkpoint: all of them, the first N for ("N",), or the ones named."""
         trained = {str(m): m for m in self.members if self.checkpoints(m).steps()}
         if not trained:
-            raise InputError(f"{self.path} has no checkpoint yet. Train it further.")
+            raise InputError(f"{self.path} has no checkpoint yet. Repeat the training command.")
         if len(wanted) == 1 and wanted[0].isdecimal():
             return list(trained.values())[: int(wanted[0]) or None]
         if not wanted and len(trained) < len(self.members):

@@ -22,6 +22,8 @@ from flax_topicmt.model.seq2seq import Params, initial_params
 from flax_topicmt.run import Run
 from flax_topicmt.run.checkpoints import Progress
 from flax_topicmt.training.batches import Batches
+from flax_topicmt.training.lineage import kin, linked_run
+from flax_topicmt.training.monitors import Scalars, Speedometer
 from flax_topicmt.training.step import Objective, State, initial_moments, train_step
 from flax_topicmt.translator import Translator
 from flax_topicmt.translator.lines import Line, with_topics
@@ -33,6 +35,7 @@ _WARM_UP_SHARE, _LONGEST_WARM_UP = 0.05, 1000
 _WORKING_COPIES = 12
 
 _initial_params = jax.jit(initial_params, static_argnums=0)
+_initial_moments = jax.jit(initial_moments, static_argnums=1)
 
 
 def learning_rate(config: TrainConfig, step: int) -> float:
@@ -65,25 +68,27 @@ class Learner:
 
     def __init__(self, run: Run, member: Member) -> None:
         self.member, self.checkpoints = member, run.checkpoints(member)
-        moments = partial(initial_moments, lazy=run.config.train.optimizer == "lazy_adam")
+        self.scalars = Scalars(run.path / "tensorboard" / str(member))
+        lazy = run.config.train.optimizer == "lazy_adam"
+        moments = jax.eval_shape(partial(initial_moments, lazy=lazy), run.shapes)
         if self.checkpoints.steps():
-            shapes = run.shapes, jax.eval_shape(moments, run.shapes)
-            *state, self.progress = self.checkpoints.latest(*shapes)
-            self.state = State(*state)
+            items, self.progress = self.checkpoints.resume(params=run.shapes, moments=moments)
+            self.state = State(**items)
         else:
             params = _starting_params(run, member)
-            self.state, self.progress = State(params, jax.jit(moments)(params)), Progress()
+            self.state, self.progress = State(params, _initial_moments(params, lazy)), Progress()
+
+    def save(self) -> None:
+        params, moments = jax.device_get(self.state)
+        self.checkpoints.save(params, moments, self.progress)
 
 
 def _starting_params(run: Run, member: Member) -> Params:
-    if not run.config.train.init_from:
-        params: Params = _initial_params(run.architecture(), member.entropy)
-        return params
-    parent = Run.open(run.config.train.init_from)
-    kin = [other for other in parent.trained_members() if other.direction == member.direction]
-    if not kin:
-        raise InputError(f"{parent.path} has no member of direction {member.direction}.")
-    return parent.params(kin[member.seed % len(kin)])
+    if run.config.train.init_from:
+        parent = linked_run(run, run.config.train.init_from)
+        return parent.checkpoints(kin(parent, member)).params(run.shapes)
+    params: Params = _initial_params(run.architecture(), member.entropy)
+    return params
 
 
 class Trainer:
@@ -94,6 +99,8 @@ class Trainer:
         self.batches = Batches(run)
         self.stop = threading.Event()
         self.tokens = 0
+        self._failed = threading.Event()
+        self._speed = Speedometer()
         self._architecture = run.architecture(hardware.dtype)
         self._objective = Objective(
             self.config.dropout, self.config.label_smoothing, self.config.clip
@@ -106,24 +113,32 @@ class Trainer:
         fair_share = math.ceil(len(members) / len(self.hardware.devices))
 
         def attempt(chunk: int) -> None:
-            self.stop.clear()
+            self._failed.clear()
             list(self.hardware.map(partial(self._fit_chunk, bar), slices(members, chunk)))
 
         shrinking(attempt, min(self.hardware.capacity(_WORKING_COPIES * size), fair_share))
 
+    @property
+    def _is_ending(self) -> bool:
+        return self.stop.is_set() or self._failed.is_set()
+
     def _fit_chunk(self, bar: Any, device: Device, members: Sequence[Member]) -> None:
+        learners: list[Learner] = []
         try:
-            learners = [] if self.stop.is_set() else [Learner(self.run, m) for m in members]
-            while not self.stop.is_set():
-                learners = [one for one in learners if steps_left(one.progress, self.config)]
-                if not learners:
+            learners = [] if self._is_ending else [Learner(self.run, m) for m in members]
+            while not self._is_ending:
+                active = [one for one in learners if steps_left(one.progress, self.config)]
+                if not active:
                     return
                 # Those that lag behind catch up first.
-                step = min(learner.progress.step for learner in learners)
-                self._to_next_check([x for x in learners if x.progress.step == step], device, bar)
+                step = min(learner.progress.step for learner in active)
+                self._to_next_check([x for x in active if x.progress.step == step], device, bar)
         except BaseException:
-            self.stop.set()
+            self._failed.set()
             raise
+        finally:
+            for learner in learners:
+                learner.scalars.close()
 
     def _to_next_check(self, learners: list[Learner], device: Device, bar: Any) -> None:
         config, first, start = self.config, learners[0].progress.step, time.perf_counter()
@@ -131,22 +146,27 @@ class Trainer:
         members = [learner.member for learner in learners]
         states = jax.device_put(stack([learner.state for learner in learners]), device)
         states, reached, losses = self.advance(members, states, range(first, check), bar)
+        seconds, diverged = time.perf_counter() - start, []
 
         for learner, state, loss in zip(learners, unstack(states), losses, strict=True):
-            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
-                raise InputError(
-                    f"The loss of {learner.member} turned NaN by step {reached}. Its checkpoints "
-                    f"up to step {first} are kept. Lower train.rate and resume."
-                )
+            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((loss, state))):
+                diverged.append(str(learner.member))
+                continue
             progress = learner.progress
             learner.state, progress.step = state, reached
-            progress.seconds += time.perf_counter() - start
+            progress.seconds += seconds
             if reached == check:
                 scores = {"loss": float(loss), "bleu": self._dev_bleu(learner)}
                 progress.history.append({"step": check, "seconds": progress.seconds, **scores})
-            learner.checkpoints.save(*state, progress)
+            learner.save()
             if reached == check:
                 self._report(learner, bar)
+        if diverged:
+            kept = f"The checkpoint of step {first} is unharmed. " if first else ""
+            raise InputError(
+                f"The loss of {', '.join(diverged)} turned NaN by step {reached}. {kept}"
+                f"Repeat the command with a --config.train.rate below {config.rate:g}."
+            )
 
     def advance(
         self, members: Sequence[Member], states: State, steps: range, bar: Any
@@ -156,6 +176,7 @@ class Trainer:
         total, tokens = np.zeros(len(members)), np.zeros(len(members), int)
         upcoming = self.batches.at(steps.start, members)
         for step in steps:
+            start = time.perf_counter()
             (batch, rows), rate = upcoming, learning_rate(self.config, step)
             states, losses = train_step(
                 self._architecture, self._objective, states, batch, rows, seeds, step, rate
@@ -165,10 +186,11 @@ class Trainer:
             total += np.asarray(losses) * np.count_nonzero(lengths, axis=1)
             tokens += lengths.sum(axis=1)
             self.tokens += lengths.sum()
-            speed = self.tokens / max(bar.format_dict["elapsed"], 1e-9)
-            bar.set_postfix_str(f"{speed:,.0f} tokens/s", refresh=False)
+            shape = tuple(leaf.shape for leaf in jax.tree.leaves((batch, rows)))
+            self._speed.add(shape, time.perf_counter() - start, len(members), lengths.sum())
+            bar.set_postfix_str(self._speed.describe(max((bar.total or 0) - bar.n, 0)), False)
             bar.update(len(members))
-            if self.stop.is_set() or not np.isfinite(total).all():
+            if self._is_ending or not np.isfinite(total).all():
                 break
         return states, step + 1, total / tokens
 
@@ -180,15 +202,10 @@ class Trainer:
         return metrics.bleu(texts, self._references, **self.run.scoring)
 
     def _report(self, learner: Learner, bar: Any) -> None:
-        from tensorboardX import SummaryWriter
-
         progress, check = learner.progress, learner.progress.history[-1]
-        with SummaryWriter(str(self.run.path / "tensorboard" / str(learner.member))) as writer:
-            writer.add_scalar("train/loss", check["loss"], progress.step)
-            writer.add_scalar(
-                "train/rate", learning_rate(self.config, progress.step - 1), progress.step
-            )
-            writer.add_scalar("dev/bleu", check["bleu"], progress.step)
+        rate = learning_rate(self.config, progress.step - 1)
+        scalars = {"train/loss": check["loss"], "train/rate": rate, "dev/bleu": check["bleu"]}
+        learner.scalars.write(progress.step, scalars)
         with bar.external_write_mode():
             scores = check["loss"], check["bleu"]
             log.info(

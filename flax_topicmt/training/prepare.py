@@ -1,202 +1,172 @@
 """Everything in a run but its checkpoints: made once, and checked when training resumes."""
 
+import filecmp
 import logging
 import math
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import filelock
 import numpy as np
 
-from flax_topicmt.config import Config, EnsembleConfig, TopicConfig, flatten
-from flax_topicmt.ensemble.members import Member
+from flax_topicmt.config import Config
 from flax_topicmt.errors import InputError
 from flax_topicmt.memory import Memory
-from flax_topicmt.run import CorpusFacts, Run
+from flax_topicmt.run import Run, files
 from flax_topicmt.run.corpus import StoredCorpus
-from flax_topicmt.run.directory import MANIFEST
 from flax_topicmt.text.tokenizers import Subwords, Words, primary_language
 from flax_topicmt.topics import METHODS, Topics, choose_method
-from flax_topicmt.training import data, sizing
+from flax_topicmt.training import settings, sizing
+from flax_topicmt.training.coverage import Outside
+from flax_topicmt.training.data import Intake
 
 log = logging.getLogger(__name__)
 
-_LOCK = "run.lock"
-_PREPARED = ("corpus", "text", "topics", "memory")
 # SentencePiece learns from an even sample of at most this many sentences.
 _SUBWORD_SAMPLE = 200_000
-# What cannot change once a run exists.
-_FIXED = ("text.", "model.", "topic.method", "topic.into", "train.optimizer", "train.init_from")
-_FIXED += ("data.source", "data.target")
 
 
-@contextmanager
-def claim(workdir: Path) -> Iterator[None]:
-    """Keeps other trainers out, and keeps out of folders that hold something else."""
-    is_new = not workdir.exists()
-    ours = is_new or any((workdir / name).exists() for name in (MANIFEST, _LOCK))
-    if not ours and (not workdir.is_dir() or any(workdir.iterdir())):
-        raise InputError(f"{workdir} holds something other than a run. Name a new --workdir.")
-    workdir.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(workdir / _LOCK, blocking=False):
-            try:
-                yield
-            except BaseException:
-                if not (workdir / MANIFEST).exists():
-                    _clear(workdir)
-                raise
-    except filelock.Timeout as error:
-        raise InputError(f"Another process is training in {workdir}.") from error
-
-
-def _clear(workdir: Path) -> None:
-    for name in _PREPARED:
-        shutil.rmtree(workdir / name, ignore_errors=True)
-
-
-def _members(config: EnsembleConfig) -> list[Member]:
-    if not config.directions:
-        raise InputError("ensemble.directions needs at least one of ff, rf, rr and fr.")
-    directions = dict.fromkeys(config.directions)
-    return [Member(direction, seed) for seed in range(config.seeds) for direction in directions]
-
-
-def _inherit(config: Config, run: Run, fixed: tuple[str, ...], advice: str) -> Config:
-    """Takes from a run the sizes that `config` leaves open, and refuses any that differ."""
-    old = run.config
-    method = old.topic.method if config.topic.method == "auto" else config.topic.method
-    config = replace(
-        config,
-        text=sizing.fill(config.text, vocabulary=old.text.vocabulary),
-        model=sizing.fill(config.model, embedding=old.model.embedding, hidden=old.model.hidden),
-        topic=replace(config.topic, method=method),
-    )
-    saved = flatten(old)
-    for name, value in flatten(config).items():
-        if name.startswith(fixed) and value != saved[name]:
-            raise InputError(f"{run.path} has {name}={saved[name]}, not {value}. {advice}")
-    return config
-
-
-def reopen(config: Config, workdir: Path) -> Run:
-    """The run in `workdir`, with the steps and the members that `config` now asks for."""
-    run, advice = Run.open(workdir), "It is left as it is: name a new --workdir."
-    config = _inherit(config, run, _FIXED, advice)
-    if data.fingerprint(config.data) != run.facts.fingerprint:
-        raise InputError(f"{workdir} was trained on other data. {advice}")
-    run.config = sizing.size_training(config, run.facts.pairs)
-    run.members = list(dict.fromkeys([*run.members, *_members(config.ensemble)]))
-    run.save()
-    return run
+def reopen(run: Run, config: Config, intake: Intake, outside: Outside) -> None:
+    """Gives the run the steps and the members that `config` now asks for, if the data is its."""
+    if not intake.matches(run.facts):
+        raise InputError(f"{run.path} was trained on other data. {settings.KEPT}")
+    if outside.fingerprint() != run.facts.coverage_fingerprint:
+        raise InputError(f"{run.path} has another coverage.corpus or .input. {settings.KEPT}")
+    intake.update_test(run.corpus)
+    members = list(dict.fromkeys([*run.members, *settings.members(config)]))
+    config = sizing.size_training(config, run.facts.pairs)
+    if (config, members) != (run.config, run.members):
+        run.config, run.members = config, members
+        run.save()
 
 
 def prepare(
-    config: Config, workdir: Path, twin: Run | None, train: Callable[[Config, Path], Run]
+    workdir: Path, config: Config, intake: Intake, outside: Outside, twin: Run | None
 ) -> Run:
-    """A new run. `twin` is one whose preparation is copied, if it has the same data and text."""
+    """A new run, but for its topics. It shares files with `twin` if they would be the same."""
+    facts, survey = intake.copy(StoredCorpus(workdir / "corpus"), config.train.dev_size)
     parent = Run.open(config.train.init_from) if config.train.init_from else None
-    if parent:
-        fixed = tuple(name for name in _FIXED if not name.startswith("train."))
-        config = _inherit(config, parent, fixed, "A run that starts from it needs the same.")
-    members = _members(config.ensemble)
-
-    _clear(workdir)
-    survey = data.copy_corpus(config.data, StoredCorpus(workdir / "corpus"), config.train.dev_size)
     if not parent:
         method = choose_method(config.topic.method, bool(survey.documents), survey.has_labels)
         config = replace(config, topic=replace(config.topic, method=method))
-    config = sizing.size_vocabulary(config, survey.pairs, len(survey.characters))
-    run = Run(workdir, config, CorpusFacts(survey.fingerprint), members)
+    run = Run(workdir, sizing.size_coverage(config), facts, settings.members(config))
+    if config.coverage.corpus:
+        outside.add_to(run, survey)
+    run.config = sizing.size_vocabulary(run.config, survey.pairs, len(survey.characters))
 
-    base = None
-    if METHODS[config.topic.method].needs_base and not parent:
-        twin = base = _base_run(run, train)
-    if twin and not parent and _are_twins(run, twin):
-        for name in ("corpus", "text", "memory"):
-            shutil.copytree(twin.path / name, workdir / name, dirs_exist_ok=True)
-        run.facts = twin.facts
+    lender = parent or settings.outside_base(config)
+    if twin and (twin.config.train.init_from or twin.config.topic.base):
+        twin = None  # Its vocabularies may come from other data.
+    if (other := lender or twin) and _are_twins(run, other):
+        for name in ("text", "memory"):
+            files.share(other.path / name, workdir / name)
+        files.share(other.corpus.folder, run.corpus.folder, without="test.jsonl")
     else:
-        _tokenise(run, parent or base, survey.pairs)
-    _learn_topics(run, parent, base)
+        log.info("Preparing the vocabularies and the memory from %d pairs.", survey.pairs)
+        _tokenise(run, lender, survey.pairs)
+        if not config.coverage.corpus:
+            languages = config.data.source, config.data.target
+            Memory.build(workdir / "memory", run.corpus.examples("train"), *languages)
 
-    unfit = len(run.corpus.ids("source").lengths) - run.facts.pairs
-    survey.left_out[f"longer than text.max_length={config.text.max_length} tokens"] = unfit
-    for reason, count in (+survey.left_out).items():
-        log.info("Left out of training: %d pairs, %s.", count, reason)
-    run.config = sizing.size_training(config, run.facts.pairs)
+    _measure(run, parent, intake.left_out["train"])
+    for name, reasons in (intake.left_out | {"the outside corpus": outside.left_out}).items():
+        for reason, count in (+reasons).items():
+            log.info("Pairs left out of %s for %s: %d.", name, reason, count)
+    memory = "" if config.coverage.corpus else run.memory().fingerprint
+    run.facts = replace(
+        run.facts, memory_fingerprint=memory, coverage_fingerprint=outside.fingerprint()
+    )
+    run.config = sizing.size_training(run.config, run.facts.pairs)
     run.save()
     return run
 
 
-def _base_run(run: Run, train: Callable[[Config, Path], Run]) -> Run:
-    """The model without topics whose embeddings the document means average."""
-    if run.config.topic.base:
-        base = Run.open(run.config.topic.base)
-        fixed = ("text.", "data.source", "data.target")
-        _inherit(run.config, base, fixed, "topic.base needs the same as this run.")
-        return base
-    log.info("Training the base model, for its embeddings.")
-    one = EnsembleConfig(run.config.ensemble.directions[:1], seeds=1)
-    return train(replace(run.config, topic=TopicConfig("none"), ensemble=one), run.path / "base")
-
-
-def _are_twins(run: Run, other: Run) -> bool:
-    def basis(run: Run) -> object:
-        return run.facts.fingerprint, run.config.text, run.config.train.dev_size
-
-    unchanged = other.memory().fingerprint == other.facts.memory_fingerprint
-    return basis(run) == basis(other) and unchanged and not other.config.train.init_from
-
-
-def _learn_vocabularies(run: Run, pairs: int) -> None:
-    text = run.config.text
-    (run.path / "text").mkdir()
-    for side in ("source", "target"):
-        sentences = (getattr(example, side) for example in run.corpus.examples("train"))
-        if text.tokenizer == "sentencepiece":
-            sample = islice(sentences, 0, None, math.ceil(pairs / _SUBWORD_SAMPLE))
-            model = Subwords.learn(sample, text, is_target=side == "target")
-        else:
-            model = Words.learn(sentences, text, primary_language(asdict(run.config.data)[side]))
-        (run.path / "text" / side).write_bytes(model)
-
-
-def _tokenise(run: Run, vocabularies: Run | None, pairs: int) -> None:
-    """Writes the vocabularies, the training set's ids, and the memory."""
-    log.info("Preparing the vocabularies and the memory from %d pairs.", pairs)
-    if vocabularies:
-        shutil.copytree(vocabularies.path / "text", run.path / "text")
-    else:
-        _learn_vocabularies(run, pairs)
-    corpus, languages = run.corpus, (run.config.data.source, run.config.data.target)
-    corpus.write_ids("source", (run.source.encode(e.source) for e in corpus.examples("train")))
-    corpus.write_ids("target", (run.target.encode(e.target) for e in corpus.examples("train")))
-    usable = corpus.usable(run.config.text.max_length)
-    if not len(usable):
-        raise InputError("Every pair is longer than text.max_length. Raise it, or split the lines.")
-    source, target = corpus.ids("source").lengths[usable], corpus.ids("target").lengths[usable]
-    run.facts = replace(
-        run.facts,
-        memory_fingerprint=Memory.build(
-            run.path / "memory", corpus.examples("train"), *languages
-        ).fingerprint,
-        pairs=len(usable),
-        source_tokens=int(source.sum()),
-        target_tokens=int(target.sum()),
-        longest_source=int(source.max()),
-    )
-
-
-def _learn_topics(run: Run, parent: Run | None, base: Run | None) -> None:
+def learn_topics(run: Run, parent: Run | None, base: Run | None) -> None:
+    """From the topics of the run that it starts from, or anew with any base run's embeddings."""
+    examples = run.corpus.examples
     if parent:
-        topics = parent.topics.with_documents(run.corpus.examples("train"))
+        topics = parent.topics.with_documents(examples("train"))
+        labels = {label for e in examples("train") for label in e.labels} - set(topics.labels)
+        if labels and topics.labels:
+            names = ", ".join(sorted(labels)[:5])
+            log.warning("Skipping %d labels that %s lacks: %s.", len(labels), parent.path, names)
     else:
         embeddings = base and np.asarray(base.params()["source"]["table"][: run.source.size])
         method = METHODS[run.config.topic.method]
-        topics = Topics.learn(method, run.source, lambda: run.corpus.examples("train"), embeddings)
-    topics.save(run.path / "topics")
+        topics = Topics.learn(method, run.source, lambda: examples("train"), embeddings)
+    with files.drafting(run.path / "topics") as draft:
+        topics.save(draft)
+
+
+def _are_twins(run: Run, other: Run) -> bool:
+    """Whether `other` has the ids and the memory that `run` would get."""
+
+    def basis(config: Config) -> object:
+        return config.data.source, config.data.target, config.text
+
+    return (
+        basis(run.config) == basis(other.config)
+        and not run.config.coverage.corpus
+        and other.memory().fingerprint == other.facts.memory_fingerprint
+        and all(
+            filecmp.cmp(run.corpus.path(split), other.corpus.path(split), shallow=False)
+            for split in ("dev", "train")
+        )
+    )
+
+
+def _tokenise(run: Run, lender: Run | None, pairs: int) -> None:
+    """Writes the vocabularies, or takes `lender`'s, and writes the training set's ids."""
+    (run.path / "text").mkdir()
+    for side in ("source", "target"):
+
+        def sentences(side: str = side) -> Iterator[str]:
+            return (getattr(example, side) for example in run.corpus.examples("train"))
+
+        if not lender and run.config.text.tokenizer != "sentencepiece":
+            _learn_words(run, side, sentences())
+            continue
+        if lender:
+            model = getattr(lender, side).model
+        else:
+            sample = islice(sentences(), 0, None, math.ceil(pairs / _SUBWORD_SAMPLE))
+            model = Subwords.learn(sample, run.config.text, is_target=side == "target")
+        (run.path / "text" / side).write_bytes(model)
+        run.corpus.write_ids(side, map(getattr(run, side).encode, sentences()))
+
+
+def _learn_words(run: Run, side: str, sentences: Iterator[str]) -> None:
+    """Writes a side's vocabulary and ids. Moses is slow, so each sentence is split only once."""
+    language = primary_language(getattr(run.config.data, side))
+    ready = replace(run.config.text, tokenizer="tokens", lowercase=False)
+    splitter = Words(b"[]", run.config.text, language)
+    with tempfile.TemporaryFile("w+", encoding="utf-8", dir=run.corpus.folder) as tokens:
+        tokens.writelines(splitter.normalize(sentence) + "\n" for sentence in sentences)
+        tokens.seek(0)
+        model = Words.learn(tokens, ready, language)
+        tokens.seek(0)
+        run.corpus.write_ids(side, map(Words(model, ready, language).encode, tokens))
+    (run.path / "text" / side).write_bytes(model)
+
+
+def _measure(run: Run, parent: Run | None, left_out: Counter[str]) -> None:
+    """Fills in the facts of the pairs that training uses, and counts the others."""
+    limit, lengths = run.config.text.max_length, run.corpus.lengths()
+    source, target = lengths[:, run.corpus.usable(limit)]
+    if not len(source):
+        raise InputError(
+            f"Every pair is longer than text.max_length={limit}. Raise it, or split the lines."
+        )
+    too_long = int((lengths.max(axis=0) > limit).sum())
+    left_out[f"a side longer than text.max_length={limit} tokens"] = too_long
+    left_out["a side with no tokens"] = lengths.shape[1] - len(source) - too_long
+    run.facts = replace(
+        run.facts,
+        pairs=len(source),
+        source_tokens=int(source.sum()),
+        target_tokens=int(target.sum()),
+        longest_source=max(int(source.max()), parent.facts.longest_source if parent else 0),
+    )

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from flax_topicmt.config import Config
 from flax_topicmt.devices import Hardware
-from flax_topicmt.errors import InputError
+from flax_topicmt.memory.coverage import PER_SENTENCE, PER_WORD
 from flax_topicmt.model.layers import dot
 from flax_topicmt.model.rows import TABLES
 from flax_topicmt.run import Run
@@ -42,11 +42,16 @@ def size_vocabulary(config: Config, pairs: int, characters: int) -> Config:
     return replace(config, text=fill(config.text, vocabulary=size))
 
 
+def size_coverage(config: Config) -> Config:
+    if not config.coverage.input:
+        return config
+    coverage = fill(config.coverage, per_sentence=PER_SENTENCE, per_word=PER_WORD)
+    return replace(config, coverage=coverage)
+
+
 def size_training(config: Config, pairs: int) -> Config:
     _, embedding, hidden, batch, epochs = next(row for row in _SIZES if pairs <= row[0])
     model = fill(config.model, embedding=embedding, hidden=hidden)
-    if model.hidden % 2:
-        raise InputError("model.hidden must be even: the encoder's two directions share it.")
     train = fill(config.train, batch=batch, rate=min(1.28 / model.hidden, 0.006))
     train = fill(train, steps=min(max(epochs * pairs // train.batch, _FEWEST_STEPS), _MOST_STEPS))
     interval = min(max(math.ceil(train.steps / _CHECKS), 100), _MOST_STEPS_UNCHECKED)

@@ -2,24 +2,29 @@
 
 import logging
 import os
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jax
 from tqdm import tqdm
 
-from flax_topicmt.config import Config, flatten, override
+from flax_topicmt.config import Config, EnsembleConfig, TopicConfig, flatten, override
 from flax_topicmt.devices import Hardware
-from flax_topicmt.errors import InputError
+from flax_topicmt.ensemble.members import Member
 from flax_topicmt.progress import progress_bar
-from flax_topicmt.run import Run
-from flax_topicmt.run.directory import MANIFEST
-from flax_topicmt.training import prepare, sizing
-from flax_topicmt.training.loop import Trainer, has_stalled, steps_left
+from flax_topicmt.run import Run, files
+from flax_topicmt.run.checkpoints import Progress
+from flax_topicmt.run.claim import claim
+from flax_topicmt.run.directory import PREPARED
+from flax_topicmt.topics import METHODS
+from flax_topicmt.training import prepare, settings, sizing
+from flax_topicmt.training.coverage import Outside
+from flax_topicmt.training.data import Intake
+from flax_topicmt.training.lineage import linked_run
+from flax_topicmt.training.loop import Learner, Trainer, has_stalled, steps_left
+from flax_topicmt.training.monitors import BAR_FORMAT
+from flax_topicmt.training.signals import stopping_on_signals
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -35,24 +40,63 @@ def train(
     Args:
         config: from `load_config` or `default_config`.
         workdir: a new or empty folder, or a run with the same model and data.
-        twin: a run whose vocabularies and memory are copied if they would come out the same.
+        twin: a run whose vocabularies and memory are shared if they would come out the same.
     """
     config, workdir = override(Config(), flatten(config)), Path(workdir)
-    if not config.data.source or not config.data.target:
-        raise InputError("Name the languages: --config.data.source=de --config.data.target=en.")
     hardware = Hardware(config.device)
-    with prepare.claim(workdir):
-        if (workdir / MANIFEST).exists():
-            run = prepare.reopen(config, workdir)
-        else:
-            run = prepare.prepare(config, workdir, twin, train)
+    with claim(workdir) as run:
+        config = settings.for_resuming(config, run) if run else settings.for_new_run(config)
+        outside, intake = Outside(config), Intake(config.data)
+        if run:
+            prepare.reopen(run, config, intake, outside)
         hardware.announce()
+        run = run or prepare.prepare(workdir, config, intake, outside, twin)
+        if not run.has_topics:
+            _add_topics(run, hardware)
         _fit(run, hardware)
     return run
 
 
+def _add_topics(run: Run, hardware: Hardware) -> None:
+    config, parent, base = run.config, None, None
+    if config.train.init_from:
+        parent = linked_run(run, config.train.init_from)
+    elif METHODS[config.topic.method].needs_base:
+        base = linked_run(run, config.topic.base) if config.topic.base else _base(run, hardware)
+    prepare.learn_topics(run, parent, base)
+
+
+def _base(run: Run, hardware: Hardware) -> Run:
+    """Trains the model without topics whose embeddings the document means average."""
+    log.info("Stage 1 of 2: a model without topics, for its embeddings.")
+    one = EnsembleConfig(run.config.ensemble.directions[:1], seeds=1)
+    config = replace(run.config, topic=TopicConfig("none"), ensemble=one)
+    with claim(run.path / "base") as begun:
+        members = begun.members if begun else settings.members(config)
+        base = Run(run.path / "base", config, run.facts, members)
+        for name in () if begun else PREPARED:
+            files.share(run.path / name, base.path / name)
+        base.save()
+        if not base.has_topics:
+            _add_topics(base, hardware)
+        _fit(base, hardware)
+    log.info("Stage 2 of 2: the model with %s.", run.config.topic.method)
+    return base
+
+
+def _sound_progress(run: Run, member: Member) -> Progress:
+    """How far a member is, by its newest checkpoint that can be loaded."""
+    checkpoints = run.checkpoints(member)
+    if checkpoints.steps():
+        return checkpoints.resume(params=run.shapes)[1]
+    if run.config.train.init_from:
+        Learner(run, member).save()  # From here on it does without its parent.
+    return Progress()
+
+
 def _fit(run: Run, hardware: Hardware) -> None:
     config = run.config
+    left = {m: steps_left(_sound_progress(run, m), config.train) for m in run.members}
     weights = sum(leaf.size for leaf in jax.tree.leaves(run.shapes))
     log.info(
         f"Model: {config.model.embedding} embedding and {config.model.hidden} hidden units, "
@@ -60,34 +104,28 @@ def _fit(run: Run, hardware: Hardware) -> None:
         f"topic method {config.topic.method}. It learns from {run.facts.pairs:,} pairs."
     )
     log.info("Members: %s, %d steps each.", ", ".join(map(str, run.members)), config.train.steps)
-    left = {m: steps_left(run.checkpoints(m).progress(), config.train) for m in run.members}
     if steps := sum(left.values()):
         trainer = Trainer(run, hardware)
         seconds = sizing.expected_seconds(run, hardware, steps, len(trainer.batches.buckets))
         log.info("Expected time: about %s for %d steps.", tqdm.format_interval(seconds), steps)
-        with _saving_on_signals(trainer.stop), progress_bar(total=steps, unit="step") as bar:
-            trainer.fit([member for member in run.members if left[member]], bar)
+        with stopping_on_signals(trainer.stop):
+            with progress_bar(total=steps, bar_format=BAR_FORMAT) as bar:
+                trainer.fit([member for member in run.members if left[member]], bar)
+            if trainer.stop.is_set():
+                log.info("Saved. The same command resumes.")
+    else:
+        log.info("Nothing is left to train. Raise train.steps or ensemble.seeds for more.")
     for member in run.members:
-        progress = run.checkpoints(member).progress()
-        ending = " It stopped early." if has_stalled(progress, config.train) else ""
-        if progress.history:
-            best = progress.best["bleu"], progress.best_step
-            log.info("%s: best dev BLEU %.2f, at step %d.%s", member, *best, ending)
+        _summarise(run, member)
 
 
-@contextmanager
-def _saving_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Turns Ctrl-C and SIGTERM into a request to save, and interrupts once that is done."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    signals = signal.SIGINT, signal.SIGTERM
-    handlers = [signal.signal(number, lambda *_: stop.set()) for number in signals]
-    try:
-        yield
-    finally:
-        for number, handler in zip(signals, handlers, strict=True):
-            signal.signal(number, handler)
-    if stop.is_set():
-        log.info("Saved. The same command resumes.")
-        raise KeyboardInterrupt
+def _summarise(run: Run, member: Member) -> None:
+    progress, config = run.checkpoints(member).progress(), run.config.train
+    if progress.history:
+        best = progress.best["bleu"], progress.best_step
+        log.info("%s: best dev BLEU %.2f, at step %d.", member, *best)
+    if has_stalled(progress, config) and progress.step < config.steps:
+        log.info(
+            f"{member} stopped early at step {progress.step}, after {progress.checks_since_best} "
+            "checks with no gain. To go on, repeat the command with --config.train.patience=0."
+        )
