@@ -10,19 +10,32 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from flax_topicmt.config import TextConfig
 from flax_topicmt.errors import InputError
 from flax_topicmt.text import japanese
 from flax_topicmt.text.symbols import END, PAD, RESERVED, UNKNOWN
 
+# A start and an end, in characters.
+Span = tuple[int, int]
+
 # Byte pieces can spell anything, and a translation has to stay one line of text.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffd]+")
+# SentencePiece numbers the 256 bytes right after the reserved ids.
+_AFTER_BYTES = RESERVED + 256
+# It would read its own sign for a space as a space. A noncharacter takes the sign's place until
+# it has been spelled in bytes.
+_SPACE_SIGN, _NONCHARACTER = "\u2581", "\ufdd0"
 
 
 class Tokenizer(ABC):
     """One side of a corpus. `model` is all that it has learned."""
 
     size: int
+    # The ids from here on are the vocabulary's own words or subwords.
+    first_known: int
 
     def __init__(self, model: bytes, config: TextConfig, language: str) -> None:
         self.model = model
@@ -33,11 +46,18 @@ class Tokenizer(ABC):
         return text.lower() if self.lowercase else text
 
     @abstractmethod
-    def split(self, text: str) -> list[str]:
-        """The spelling of each token that `encode` gives."""
+    def encode(self, text: str) -> list[int]: ...
 
     @abstractmethod
-    def encode(self, text: str) -> list[int]: ...
+    def spans(self, text: str) -> list[Span]:
+        """Where in the text each token of `encode` is."""
+
+    def unknown(self, text: str) -> list[Span]:
+        """Where the text has what the vocabulary lacks."""
+        tokens = zip(self.encode(text), self.spans(text), strict=True)
+        return [
+            (start, end) for id, (start, end) in tokens if id < self.first_known and start < end
+        ]
 
     @abstractmethod
     def decode(self, ids: Sequence[int], copy: Callable[[int], str]) -> str:
@@ -49,7 +69,9 @@ class Tokenizer(ABC):
 
 
 class Subwords(Tokenizer):
-    """SentencePiece. Byte fallback spells every character, so none is unknown."""
+    """SentencePiece. Byte fallback spells every character, so no id is UNKNOWN."""
+
+    first_known = _AFTER_BYTES
 
     def __init__(self, model: bytes, config: TextConfig, language: str) -> None:
         import sentencepiece
@@ -86,15 +108,35 @@ class Subwords(Tokenizer):
             raise InputError(f"SentencePiece cannot learn from this corpus: {error}") from error
         return model.getvalue()
 
-    def split(self, text: str) -> list[str]:
-        return [self._pieces.decode([id]) for id in self.encode(text)]
+    def _prepare(self, text: str) -> str:
+        return self._case(text).replace(_SPACE_SIGN, _NONCHARACTER)
 
     def encode(self, text: str) -> list[int]:
-        ids: list[int] = self._pieces.encode(self._case(text))
+        ids: list[int] = self._pieces.encode(self._prepare(text))
+        if _SPACE_SIGN in text:
+            old, new = ([RESERVED + b for b in c.encode()] for c in (_NONCHARACTER, _SPACE_SIGN))
+            for start in range(len(ids)):
+                if ids[start : start + len(old)] == old:
+                    ids[start : start + len(old)] = new
         return ids
 
+    def spans(self, text: str) -> list[Span]:
+        """Of the bytes of one character, all but the last have an empty span."""
+        offsets = self._pieces.encode(self._prepare(text), out_type="offset_mapping")["offsets"]
+        # In lower case, one character may be two.
+        places = [place for place, character in enumerate(text) for _ in self._case(character)]
+        places.append(len(text))
+        return [(places[start], places[end]) for start, end in offsets]
+
+    @staticmethod
+    def spelled_in_bytes(ids: ArrayLike) -> set[str]:
+        """The characters that these ids hold, though the vocabulary has no piece for them."""
+        array = np.asarray(ids)
+        spelling = array[(array >= RESERVED) & (array < _AFTER_BYTES)] - RESERVED
+        return set(spelling.astype(np.uint8).tobytes().decode(errors="ignore"))
+
     def decode(self, ids: Sequence[int], copy: Callable[[int], str]) -> str:
-        return _CONTROLS.sub(" ", self._pieces.decode([id for id in ids if id != UNKNOWN])).strip()
+        return _NOT_TEXT.sub(" ", self._pieces.decode([id for id in ids if id != UNKNOWN])).strip()
 
     def normalize(self, text: str) -> str:
         return self._case(text)
@@ -112,6 +154,8 @@ def _word_splitter(config: TextConfig, language: str) -> Callable[[str], list[st
 
 class Words(Tokenizer):
     """The most frequent words. Translations are tokens with spaces between them."""
+
+    first_known = RESERVED
 
     def __init__(self, model: bytes, config: TextConfig, language: str) -> None:
         super().__init__(model, config, language)
@@ -133,6 +177,15 @@ class Words(Tokenizer):
     def encode(self, text: str) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in self.split(text)]
 
+    def spans(self, text: str) -> list[Span]:
+        spans, end = [], 0
+        for word in self._split(text):
+            # Moses drops control characters, so a word may not be there as it is spelled.
+            start = text.find(word, end)
+            start, end = (start, start + len(word)) if start >= 0 else (end, end)
+            spans.append((start, end))
+        return spans
+
     def decode(self, ids: Sequence[int], copy: Callable[[int], str]) -> str:
         return " ".join(
             self._words[id - RESERVED] if id >= RESERVED else copy(position)
@@ -149,5 +202,5 @@ def load_tokenizer(path: Path, config: TextConfig, language: str) -> Tokenizer:
 
 
 def primary_language(code: str) -> str:
-    """ "ja" for "ja-JP"."""
+    """The first part of a code: "ja" for "ja-JP"."""
     return re.split("[-_]", code.lower())[0]

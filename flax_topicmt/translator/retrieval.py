@@ -3,8 +3,9 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from flax_topicmt.corpus import Example, read_pairs
 from flax_topicmt.errors import InputError
 from flax_topicmt.memory import Match, Memory, is_memory
 from flax_topicmt.run import Run
+from flax_topicmt.text.markup import without_markup
 from flax_topicmt.topics.bags import Dense
 from flax_topicmt.translator.lines import Line
 
@@ -43,6 +45,14 @@ def open_memory(paths: Sequence[str | os.PathLike[str]], data: DataConfig) -> Me
     return memory
 
 
+def _merged(rankings: Iterable[list[Match]]) -> list[Match]:
+    """Each pair once, with its best score, best first."""
+    best: dict[Example, Match] = {}
+    for match in sorted(chain(*rankings), key=lambda match: -match.score):
+        best.setdefault(match.example, match)
+    return list(best.values())
+
+
 class Retriever:
     def __init__(self, run: Run, memory: Memory | None) -> None:
         self._run = run
@@ -51,16 +61,25 @@ class Retriever:
             lambda pair: (run.source.encode(pair.source), run.target.encode(pair.target))
         )
 
+    def lookup(self, sentence: str, line: Line) -> Example | None:
+        """Inferred labels choose among stored translations, but rule none out."""
+        found = self.memory.lookup(sentence, line.labels) if line.inferred else None
+        return found or self.memory.lookup(sentence, line.example.labels)
+
     def retrieve(self, sentence: str, sets: Sequence[tuple[str, int]]) -> Retrieved:
         # One search for each similarity, since a smaller set is the start of a larger one.
         largest = dict(sorted(sets))
-        found = {name: self.memory.search(sentence, name, size) for name, size in largest.items()}
-        shown = {match.example: match for matches in found.values() for match in matches[:_SHOWN]}
+        found = {name: self._search(sentence, name, size) for name, size in largest.items()}
         chosen = (
             tuple(sorted(pair for pair, _ in found[name][:size] if self._is_usable(pair)))
             for name, size in sets
         )
-        return Retrieved(Counter(chosen), sorted(shown.values(), key=lambda match: -match.score))
+        return Retrieved(Counter(chosen), _merged(matches[:_SHOWN] for matches in found.values()))
+
+    def _search(self, sentence: str, similarity: str, size: int) -> list[Match]:
+        """The memory's sentences may have markup or not, and it changes their length."""
+        queries = dict.fromkeys([sentence, without_markup(sentence)])
+        return _merged(self.memory.search(query, similarity, size) for query in queries)[:size]
 
     def _is_usable(self, pair: Example) -> bool:
         return all(0 < len(ids) <= self._run.config.text.max_length for ids in self._ids(pair))

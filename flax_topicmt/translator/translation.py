@@ -1,9 +1,10 @@
 """The result for one line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from flax_topicmt.ensemble.pool import Pool
+from flax_topicmt.ensemble.pool import Candidate, Pool
 from flax_topicmt.memory import Match
 
 
@@ -47,3 +48,21 @@ class Translation:
             ],
             "pieces": [piece.details() for piece in self.pieces],
         }
+
+
+def joined(source: str, text: str, pieces: Sequence[Translation]) -> Translation:
+    """The result for a line of several pieces. It is as sure as the least sure that had a vote."""
+    voted = [piece for piece in pieces if piece.candidates]
+    weakest = min(voted, key=lambda piece: piece.share, default=Translation(source))
+    score = sum(piece.candidates[0].score for piece in voted)
+    return Translation(
+        source,
+        text,
+        weakest.votes,
+        weakest.share,
+        [Candidate(text, (score,) * weakest.votes)] if voted else [],
+        sorted((match for piece in pieces for match in piece.similar[:1]), key=lambda m: -m.score),
+        from_memory=bool(voted) and all(piece.from_memory for piece in voted),
+        notes=tuple(dict.fromkeys(note for piece in pieces for note in piece.notes)),
+        pieces=tuple(pieces),
+    )
