@@ -14,5 +14,5 @@ def get_config() -> ConfigDict:
     config.text.tokenizer = "tokens"
     config.model.update(embedding=256, hidden=256)
     config.ensemble.directions = ("ff", "rf", "rr", "fr")
-    config.train.update(steps=4000, batch=128, rate=0.005)
+    config.train.update(steps=6000, batch=128, rate=0.005, dropout=0.3, check_every=1000)
     return config

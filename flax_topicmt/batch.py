@@ -104,14 +104,14 @@ def _needed(ids: HostArray, words: int) -> NDArray[np.bool_]:
     return needed
 
 
-def _rows_of(ids: HostArray, words: int, size: int) -> HostArray:
+def rows_of(ids: HostArray, words: int, size: int) -> HostArray:
+    """The ids and the reserved ones, filled up to `size` with others."""
     return np.sort(np.argsort(~_needed(ids, words), kind="stable")[:size]).astype(np.int32)
 
 
 def exact_rows(batch: Batch, source_words: int, target_words: int, size: int) -> Rows:
-    """The batch's words, filled up to `size` with others."""
-    source = _rows_of(batch.source, source_words, size)
-    return Rows(source, _rows_of(batch.target, target_words, size))
+    source = rows_of(batch.source, source_words, size)
+    return Rows(source, rows_of(batch.target, target_words, size))
 
 
 def sampled_rows(
@@ -134,4 +134,4 @@ def sampled_rows(
     target: HostArray = np.sort(order[:size]).astype(np.int32)
     chances = np.minimum(weights[target] / priorities[order[size]], 1)
     correction: HostArray = -np.log(chances, dtype=np.float32)
-    return Rows(_rows_of(batch.source, source_words, size), target, correction)
+    return Rows(rows_of(batch.source, source_words, size), target, correction)

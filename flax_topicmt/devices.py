@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import mmap
 import os
 import platform
 import queue
@@ -29,14 +30,25 @@ NVIDIA_DRIVER = Path("/dev/nvidiactl")
 _LARGEST_CHUNK = 256
 
 
+def _tune_glibc() -> None:
+    """XLA frees its temporary buffers after every call. Left to itself, glibc hands them back to
+    the kernel, and each call pays for their page faults again."""
+    libc = ctypes.CDLL(None)
+    trim_threshold, mmap_max, arena_max = -1, -4, -8
+    for option, value in {trim_threshold: 2**31 - 1, mmap_max: 0, arena_max: 1}.items():
+        libc.mallopt(option, value)
+    # Grows the heap by untouched addresses, so that what it later holds lies on huge pages.
+    size, libc.valloc.restype = ctypes.c_size_t(2**30), ctypes.c_void_p
+    addresses = ctypes.c_void_p(libc.valloc(size))
+    if addresses:
+        libc.madvise(addresses, size, mmap.MADV_HUGEPAGE)
+    libc.free(addresses)
+
+
 @cache
 def _prepare_process() -> None:
     if platform.libc_ver()[0] == "glibc":
-        # XLA frees its temporary buffers after every call. Left to itself, glibc hands them back
-        # to the kernel, and each call pays for their page faults again.
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        for option, value in {trim_threshold: 2**31 - 1, mmap_max: 0, arena_max: 1}.items():
-            ctypes.CDLL(None).mallopt(option, value)
+        _tune_glibc()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("flax_topicmt"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

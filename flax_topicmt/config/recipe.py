@@ -19,6 +19,9 @@ class AdaptConfig:
     # The largest gradient norm.
     clip: float = 5.0
     dropout: Share = 0.3
+    # Whether fine-tuning and its search score only a shortlist of target words: those in the
+    # retrieved pairs, and in the members' beams before fine-tuning.
+    shortlist: bool = False
     # Parts of the model that keep their weights.
     frozen: tuple[Literal["source", "target", "encoder", "decoder", "output"], ...] = ()
 

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -15,6 +16,7 @@ from flax_topicmt.config import AdaptConfig, Recipe
 from flax_topicmt.devices import Device, Hardware, shrinking
 from flax_topicmt.ensemble.finetune import Lesson, adapt_and_search, search_members
 from flax_topicmt.ensemble.members import Member, stack
+from flax_topicmt.model.rows import Rows
 from flax_topicmt.model.search import Beams
 from flax_topicmt.model.seq2seq import Architecture, Params
 from flax_topicmt.text.symbols import RESERVED
@@ -25,6 +27,8 @@ Item = TypeVar("Item")
 _SEARCH_BATCH = 64
 # A fine-tuned model with its gradients, moments and activations, in copies of its parameters.
 _WORKING_COPIES = 6
+# The fewest rows in a shortlist. Spare ones go to the lowest ids.
+_SHORTLIST = 512
 
 
 class Job(NamedTuple):
@@ -32,6 +36,7 @@ class Job(NamedTuple):
 
     sentence: Encoded
     pairs: tuple[Encoded, ...] = ()
+    shortlist: frozenset[int] = frozenset()  # Empty for the whole vocabulary.
 
 
 class Hypothesis(NamedTuple):
@@ -46,7 +51,8 @@ class Shape(NamedTuple):
 
     length: int
     pairs: int = 0
-    tokens: int = 0
+    tokens: int | None = None
+    words: int = 0
 
 
 def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
@@ -67,10 +73,15 @@ def _shape(job: Job, config: AdaptConfig) -> Shape:
     if not job.pairs:
         return Shape(bucket(job.sentence.source_length, 16, halves=False))
     targets = np.array([pair.target_length for pair in job.pairs])
-    longest = max(targets.max(), *(pair.source_length for pair in (job.sentence, *job.pairs)))
-    tokens = targets[_schedule(job, config)].sum(axis=1).max()
+    longest = int(max(targets.max(), *(pair.source_length for pair in (job.sentence, *job.pairs))))
     pairs = bucket(len(job.pairs), 4, halves=False)
-    return Shape(bucket(int(longest), 12), pairs, bucket(int(tokens), 32))
+    if job.shortlist:
+        words = bucket(RESERVED + len(job.shortlist), _SHORTLIST, halves=False)
+        return Shape(bucket(longest, 16), pairs, words=words)
+    # The full output layer is half of a step, so it is worth more shapes to spare it padding.
+    tokens = int(targets[_schedule(job, config)].sum(axis=1).max())
+    grain = bucket(tokens, 32, halves=False) // 8
+    return Shape(bucket(longest, 12), pairs, max(math.ceil(tokens / grain) * grain, 32))
 
 
 class Decoder:
@@ -96,6 +107,8 @@ class Decoder:
         self, jobs: Sequence[Job], recipe: Recipe, advance: Callable[[float], object]
     ) -> list[list[list[Hypothesis]]]:
         """Beams by job and member. `advance` is told each share of the work as it is done."""
+        if recipe.adapt.shortlist and any(job.pairs for job in jobs):
+            jobs = self._with_shortlists(jobs, recipe)
         by_shape = defaultdict(list)
         for index in sorted(range(len(jobs)), key=lambda index: len(jobs[index].sentence.source)):
             by_shape[_shape(jobs[index], recipe.adapt)].append(index)
@@ -124,6 +137,22 @@ class Decoder:
 
         _, self._chunk = shrinking(attempt, self._chunk)
         return [[by_member[member] for member in self.members] for by_member in beams]
+
+    def _with_shortlists(self, jobs: Sequence[Job], recipe: Recipe) -> list[Job]:
+        """The jobs of one sentence share its first search."""
+        plain = {id(job.sentence): Job(job.sentence) for job in jobs if job.pairs}
+        wide = replace(recipe, search=replace(recipe.search, n_best=recipe.search.beam))
+        found = self.decode(list(plain.values()), wide, lambda share: None)
+        words = {
+            key: frozenset(word for beam in beams for hypothesis in beam for word in hypothesis.ids)
+            for key, beams in zip(plain, found, strict=True)
+        }
+        return [
+            job._replace(shortlist=words[id(job.sentence)].union(*(p.target for p in job.pairs)))
+            if job.pairs
+            else job
+            for job in jobs
+        ]
 
     def _call(
         self,
@@ -172,13 +201,22 @@ class Decoder:
 
     def _lesson(self, job: Job, member: Member, shape: Shape, config: AdaptConfig) -> Lesson:
         pairs = batch.make_batch(job.pairs, member.direction, shape.pairs, *[shape.length] * 2)
-        words = self.architecture.source_words, self.architecture.target_words
-        rows = batch.exact_rows(pairs, *words, RESERVED + shape.pairs * shape.length)
+        sentence, words = job.sentence, self.architecture.target_words
+        sources = np.append(
+            pairs.source, [*sentence.topic.before, *sentence.source, *sentence.topic.after]
+        )
+        size = RESERVED + (shape.pairs + 1) * shape.length
+        source = batch.rows_of(sources, self.architecture.source_words, size)
+        if job.shortlist:
+            target = batch.rows_of(list(job.shortlist), words, shape.words)
+            rows = Rows(source, target, 0 * target.astype(np.float32))
+        else:
+            rows = Rows(source, batch.rows_of(pairs.target, words, size))
         # A step with room to spare takes the last row, which then is padding.
         schedule: HostArray = np.full((config.steps, min(shape.pairs, config.batch)), -1, np.int32)
         schedule[:, : len(job.pairs)] = _schedule(job, config)
         seed: HostArray = np.uint32(zlib.crc32(np.int32(job.sentence.source), member.entropy))
-        return Lesson(pairs, schedule, rows, seed)
+        return Lesson(pairs, schedule, rows, config.rate, seed)
 
     def _read(self, sentence: Encoded, member: Member, *beam: Any) -> list[Hypothesis]:
         limit = batch.output_limit(len(sentence.source), self._ratio)

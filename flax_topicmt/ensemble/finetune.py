@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import jax
 import optax
-from jaxtyping import Array, Int, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
 from flax_topicmt.config import AdaptConfig, SearchConfig
 from flax_topicmt.ensemble.members import over_leading_axis
 from flax_topicmt.model.loss import Batch, sentence_loss
-from flax_topicmt.model.rows import Rows, put, take
+from flax_topicmt.model.rows import Rows, put, renumber, take
 from flax_topicmt.model.search import Beams, Query, search
 from flax_topicmt.model.seq2seq import Architecture, Params, Seq2Seq
 
@@ -21,15 +21,20 @@ class Lesson(NamedTuple):
     pairs: Batch
     schedule: Int[Array, "N B"]  # The pairs of each step.
     rows: Rows
+    rate: Float[Array, ""]
     seed: UInt32[Array, ""]
 
 
 def fine_tune(
-    architecture: Architecture, config: AdaptConfig, tokens: int, params: Params, lesson: Lesson
+    architecture: Architecture,
+    config: AdaptConfig,
+    tokens: int | None,
+    params: Params,
+    lesson: Lesson,
 ) -> Params:
-    """The adapted parameters. No step has more than `tokens` target tokens."""
+    """The adapted parts, with only the lesson's rows. No step has more than `tokens` target tokens."""
     model = Seq2Seq(architecture, config.dropout)
-    descend = optax.sgd(config.rate) if config.optimizer == "sgd" else optax.adam(config.rate)
+    descend = optax.sgd(lesson.rate) if config.optimizer == "sgd" else optax.adam(lesson.rate)
     optimizer = optax.chain(optax.clip_by_global_norm(config.clip), descend)
     compact = take(params, lesson.rows)
 
@@ -47,7 +52,7 @@ def fine_tune(
     free = {name: part for name, part in compact.items() if name not in config.frozen}
     keys = jax.random.split(jax.random.key(lesson.seed), len(lesson.schedule))
     (free, _), _ = jax.lax.scan(step, (free, optimizer.init(free)), (lesson.schedule, keys))
-    return put(params, free, lesson.rows)
+    return compact | free
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
@@ -64,7 +69,7 @@ def adapt_and_search(
     architecture: Architecture,
     adapt: AdaptConfig,
     config: SearchConfig,
-    tokens: int,
+    tokens: int | None,
     length: int,
     params: Params,
     lessons: Lesson,
@@ -74,7 +79,15 @@ def adapt_and_search(
 
     def one(params: Params, lesson: Lesson, query: Query) -> Beams:
         adapted = fine_tune(architecture, adapt, tokens, params, lesson)
-        beams = search(Seq2Seq(architecture), adapted, query, length, config)
+        rows, model = lesson.rows, Seq2Seq(architecture)
+        query = query._replace(
+            source=renumber(query.source, rows.source, architecture.source_words)
+        )
+        if rows.correction is None:  # The search may feed back any word.
+            adapted |= {"target": put(params, adapted, rows)["target"]}
+        beams = search(model, adapted, query, length, config)
+        if rows.correction is not None:
+            beams = beams._replace(tokens=rows.target[beams.tokens])
         return Beams(*(leaf[0] for leaf in beams))
 
     def member(params: Params, lessons: Lesson, queries: Query) -> Beams:
