@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flax_topicmt.cli import flags as command_line
+from flax_topicmt.cli.evaluate import items
 from flax_topicmt.config import Recipe, flatten, load_config, override
 from flax_topicmt.corpus import has_split
 from flax_topicmt.errors import InputError
 from flax_topicmt.experiments.table import FORMATS
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",")]
 
 
 def main(argv: Sequence[str]) -> None:
@@ -23,10 +20,10 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--workdir", type=Path, required=True, help="gets a run for each value")
     parser.add_argument("--vary", required=True, metavar="SETTING", help="such as topic.method")
     parser.add_argument(
-        "--values", type=_items, required=True, metavar="A,B", help="the first is the baseline"
+        "--values", type=items, required=True, metavar="A,B", help="the first is the baseline"
     )
     parser.add_argument(
-        "--seeds", type=_items, default=[], metavar="N", help="one count, or one for each value"
+        "--seeds", type=items, default=[], metavar="N", help="one count, or one for each value"
     )
     parser.add_argument(
         "--method", default="base", help="base scores each member alone, others the ensemble"

@@ -24,7 +24,7 @@ def main(argv: Sequence[str]) -> None:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     page = commands.add_parser("page", help="write the page for the judges, and its key")
-    add_file_flags(page, needs_reference=False)
+    add_file_flags(page)
     page.add_argument("--output", default="judge.html", help="(default: %(default)s)")
     page.add_argument("--sample", type=int, metavar="N", help="judge only N random sentences")
     page.add_argument("--seed", type=int, default=0, help="picks the sample (default: 0)")

@@ -10,22 +10,20 @@ from urllib.parse import quote
 
 from flax_topicmt import metrics
 from flax_topicmt.config import Config, flatten, override
-from flax_topicmt.ensemble.members import Member
-from flax_topicmt.ensemble.recipes import make_recipe
+from flax_topicmt.ensemble.recipes import RECIPES
 from flax_topicmt.errors import InputError
 from flax_topicmt.experiments.table import Cell, Table
 from flax_topicmt.experiments.trial import Decoding, Trial
 from flax_topicmt.run import Run
 from flax_topicmt.run.directory import MANIFEST
 from flax_topicmt.topics import METHODS, choose_method
-from flax_topicmt.training import sizing, train
+from flax_topicmt.training import settings, train
 from flax_topicmt.training.loop import steps_left
 
 log = logging.getLogger(__name__)
 
 # A run may differ in these and still be the one asked for. Training checks the data by content.
-_INCIDENTAL = ("data.", "device.", "ensemble.", "topic.base")
-_OPEN = {"topic.method": "auto", "text.vocabulary": 0}
+_INCIDENTAL = ("data.", "device.", "ensemble.")
 
 
 class Arm(NamedTuple):
@@ -36,9 +34,8 @@ class Arm(NamedTuple):
     path: Path
 
     @property
-    def members(self) -> list[Member]:
-        directions, seeds = self.config.ensemble.directions, range(self.config.ensemble.seeds)
-        return [Member(direction, seed) for seed in seeds for direction in directions]
+    def exists(self) -> bool:
+        return (self.path / MANIFEST).exists()
 
 
 def plan(
@@ -47,7 +44,11 @@ def plan(
     """Checks every value before any is trained. `seeds` has no count, one, or one for each."""
     if len(seeds) not in (0, 1, len(values)):
         raise InputError(f"There are {len(seeds)} counts of seeds for {len(values)} values.")
-    if len(set(values)) < len(values) or not all(value.strip(".") for value in values):
+    if (
+        not values
+        or len(set(values)) < len(values)
+        or not all(value.strip(".") for value in values)
+    ):
         raise InputError("Each value names a folder, so none may be empty or repeated.")
     is_list = isinstance(flatten(config).get(setting), tuple)
     arms = []
@@ -56,7 +57,7 @@ def plan(
         changes[setting] = value.replace("+", ",") if is_list else value
         arm = Arm(value, override(config, changes), folder / quote(value, safe="+"))
         choose_method(arm.config.topic.method, has_documents=True, has_labels=True)
-        if (arm.path / MANIFEST).exists():
+        if arm.exists:
             _refuse_other_settings(arm.config, Run.open(arm.path))
         arms.append(arm)
     return arms
@@ -64,8 +65,8 @@ def plan(
 
 def _refuse_other_settings(config: Config, run: Run) -> None:
     saved = flatten(run.config)
-    for name, value in flatten(sizing.size_training(config, run.facts.pairs)).items():
-        if value != saved[name] and value != _OPEN.get(name) and not name.startswith(_INCIDENTAL):
+    for name, value in flatten(settings.for_resuming(config, run)).items():
+        if value != saved[name] and not name.startswith(_INCIDENTAL):
             raise InputError(
                 f"{run.path} was trained with {name}={saved[name]}, not {value}. "
                 "Give its settings, move it away, or name a new --workdir."
@@ -78,7 +79,7 @@ def train_all(arms: Sequence[Arm], setting: str) -> list[Run]:
     for arm in sorted(arms, key=lambda arm: arm.config.topic.method != "none"):
         config, twin = arm.config, next(iter(runs.values()), None)
         method = METHODS.get(config.topic.method)
-        has_base = setting == "topic.method" and "none" in runs
+        has_base = setting == "topic.method" and "none" in runs and not arm.exists
         if has_base and method and method.needs_base and not config.topic.base:
             config = override(config, {"topic.base": runs["none"].path.resolve()})
         log.info("%s=%s, in %s", setting, arm.value, arm.path)
@@ -92,10 +93,13 @@ def train_all(arms: Sequence[Arm], setting: str) -> list[Run]:
 
 def _finished(arm: Arm) -> Run | None:
     """Spares a finished run the reading of its whole corpus."""
-    if not (arm.path / MANIFEST).exists():
+    if not arm.exists:
         return None
     run = Run.open(arm.path)
-    left = (steps_left(run.checkpoints(m).progress(), run.config.train) for m in arm.members)
+    left = (
+        steps_left(run.checkpoints(m).progress(), run.config.train)
+        for m in settings.members(arm.config)
+    )
     return run if run.config.data == arm.config.data and not any(left) else None
 
 
@@ -114,18 +118,19 @@ def trials(runs: Sequence[Run], split: str, max_length: int | None) -> list[Tria
 
 def score(arm: Arm, trial: Trial, decoding: Decoding) -> dict[str, float]:
     """BLEU of each member alone under `base`, and otherwise of all together."""
-    names = list(map(str, arm.members))
+    names = list(map(str, settings.members(arm.config)))
     if decoding.method == "base" and "members" not in decoding.settings:
         teams = {name: name for name in names}
     else:
-        own = make_recipe(decoding.method, decoding.settings).members
-        teams = {"ensemble": ",".join(own or names)}
+        own = ",".join(RECIPES[decoding.method].members or names)
+        teams = {"ensemble": decoding.settings.get("members", own)}
     scores = {}
     for team, members in teams.items():
-        chosen = replace(decoding, settings={**decoding.settings, "members": members})
-        records = trial.translate(f"{decoding.method}-{team}", chosen, arm.path / "translations")
+        chosen = {**decoding.settings, "members": members}
+        own_run = replace(decoding, settings=chosen, folder=arm.path / "translations")
+        records = trial.translate(f"{decoding.method}-{team}", own_run).records
         texts = [record["translation"] for record in records]
-        scores[team] = metrics.bleu(texts, trial.references, **trial.run.scoring)
+        scores[team] = metrics.bleu(texts, trial.references[0], **trial.run.scoring)
         log.info("%s, %s: BLEU %.2f", arm.value, team, scores[team])
     return scores
 
@@ -134,15 +139,18 @@ def table(setting: str, arms: Sequence[Arm], trials: Sequence[Trial], decoding: 
     scores = [score(arm, trial, decoding) for arm, trial in zip(arms, trials, strict=True)]
     members = list(dict.fromkeys(name for found in scores for name in found if name != "ensemble"))
     baseline = statistics.mean(scores[0].values())
-    rows = []
+    rows: list[list[Cell]] = []
     for arm, trial, found in zip(arms, trials, scores, strict=True):
         mean = statistics.mean(found.values())
-        steps = max(trial.run.checkpoints(member).progress().step for member in arm.members)
+        steps = max(
+            trial.run.checkpoints(member).progress().step for member in settings.members(arm.config)
+        )
         row: list[Cell] = [arm.value, decoding.method, steps, mean]
         row.append(mean - baseline if rows else None)
         rows.append(row + (_spread(found, members) if members else []))
     header = [setting, "method", "steps", "BLEU", "difference"]
-    notes = [trials[0].scope(), f"Checkpoints: {decoding.step}."]
+    changed = (f", {k}={v}" for k, v in decoding.applied.items() if not k.startswith("device."))
+    notes = [trials[0].scope(), f"Checkpoints: {decoding.step}{''.join(changed)}."]
     if members:
         header += ["spread", *members]
         notes.append(

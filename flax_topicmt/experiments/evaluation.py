@@ -1,12 +1,12 @@
 """Systems scored on one test set: as a whole, by label, or on any group of its lines."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from flax_topicmt.errors import InputError
+from flax_topicmt.experiments.groups import Groups, by_label, by_overlap
 from flax_topicmt.experiments.systems import Benchmark, System
 from flax_topicmt.experiments.table import Cell, Table
 from flax_topicmt.metrics import bootstrap, habits
@@ -32,9 +32,11 @@ class Evaluation:
     ) -> None:
         benchmark.check(systems)
         self.benchmark, self.systems, self.conventions = benchmark, systems, conventions
+        self.by_label, self.by_overlap = by_label(benchmark.labels), by_overlap(benchmark.seen)
         self.tokenizer = conventions.sacrebleu().tokenizer
         self._refuse_long_lines()
         self.warnings = list(self._mismatches())
+        self.remarks = [*self.warnings, *benchmark.notes]
         for warning in self.warnings:
             log.warning("warning: %s", warning)
         if (work := len(systems) * len(systems[0].translations)) >= _SLOW:
@@ -70,15 +72,6 @@ class Evaluation:
         """`compare` on the whole test set, for each metric."""
         return {metric: self.compare(metric) for metric in self.scorers}
 
-    @cached_property
-    def by_label(self) -> dict[str, list[int]]:
-        """The lines that carry each label, largest group first."""
-        groups = defaultdict(list)
-        for line, labels in enumerate(self.benchmark.labels):
-            for label in set(labels):
-                groups[label].append(line)
-        return dict(sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])))
-
     def table(self) -> Table:
         """A row for each system, with all that a reader needs to repeat it in the notes."""
         header = ["system"]
@@ -93,16 +86,19 @@ class Evaluation:
                 if len(self.systems) > 1:
                     row.append(f"{estimate.p:.3f}" if index else None)
             rows.append(row)
-        return Table(header, rows, [*self.warnings, *self.notes()])
+        return Table(header, rows, [*self.remarks, self.legend(), *self.notes()])
 
-    def group_table(self, title: str, groups: Mapping[str, Sequence[int]]) -> Table:
-        """A row for each system in each named group of lines. Empty groups are left out."""
+    def legend(self) -> str:
+        test = f", and p is from a two-sided paired bootstrap against {self.systems[0].name}"
+        return f"± is half of the interval{test if len(self.systems) > 1 else ''}."
+
+    def group_table(self, title: str, groups: Groups) -> Table:
+        """A row for each system in each named group of lines."""
         return Table(
             [title, "lines", "system", *(scorer.title for scorer in self.scorers.values())],
             [
                 [group, len(lines), name, *scores.values()]
                 for group, lines in groups.items()
-                if lines
                 for name, scores in self.scores(lines).items()
             ],
         )
@@ -112,11 +108,9 @@ class Evaluation:
         lines = len(self.benchmark.references[0])
         notes = [
             f"{lines:,} lines. Scores are in percent; lower is better only for TER.",
-            f"± is half of the 95% interval from {bootstrap.RESAMPLES:,} bootstrap resamples "
+            f"Intervals hold 95% of {bootstrap.RESAMPLES:,} bootstrap resamples "
             f"(seed {bootstrap.SEED}).",
         ]
-        if len(self.systems) > 1:
-            notes.append(f"p is from a two-sided paired bootstrap against {self.systems[0].name}.")
         if lines < bootstrap.FEW:
             notes.append("On so few lines, the bootstrap overstates its certainty.")
         notes.append(
@@ -126,18 +120,28 @@ class Evaluation:
 
     def record(self) -> dict[str, dict[str, Any]]:
         """`scores`, with everything else that the tables show, ready for JSON."""
-        labelled = {label: self.scores(lines) for label, lines in self.by_label.items()}
+
+        def grouped(groups: Groups, name: str) -> dict[str, Any]:
+            return {
+                group: {"lines": len(lines), **self.scores(lines)[name]}
+                for group, lines in groups.items()
+            }
+
         return {
             name: {
                 **scores,
                 "intervals": {m: found[index].interval for m, found in self.estimates.items()},
-                "p": {m: found[index].p for m, found in self.estimates.items() if index},
-                "labels": {
-                    label: {"lines": len(self.by_label[label]), **group[name]}
-                    for label, group in labelled.items()
+                "gain_intervals": {
+                    metric: found[index].gain_interval
+                    for metric, found in self.estimates.items()
+                    if index
                 },
+                "p": {m: found[index].p for m, found in self.estimates.items() if index},
+                "labels": grouped(self.by_label, name),
+                "sources": grouped(self.by_overlap, name),
                 "signatures": {m: scorer.signature for m, scorer in self.scorers.items()},
                 "warnings": self.warnings,
+                "notes": self.benchmark.notes,
             }
             for index, (name, scores) in enumerate(self.scores().items())
         }

@@ -1,21 +1,17 @@
 """One HTML page that shows an evaluation: scores, curves, gains and every sentence."""
 
-import bisect
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, pairwise
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from flax_topicmt.experiments import charts, pages
 from flax_topicmt.experiments.evaluation import Evaluation
+from flax_topicmt.experiments.groups import Groups, by_length, by_similarity
 from flax_topicmt.experiments.table import Table
 
 CHARTED_GROUPS = 20
-_LENGTHS = (1, 6, 11, 16, 21, 31, 51)  # The lower end of each group.
-_SIMILARITIES = (0, 0.2, 0.4, 0.6, 0.8)
 # Details are most of a large page. The browser parses a chunk only when one of its lines is opened.
 _CHUNK = 200
-
-Groups = Mapping[str, Sequence[int]]
 
 
 class Breakdown(NamedTuple):
@@ -74,44 +70,19 @@ def report(
 
 
 def _breakdowns(evaluation: Evaluation) -> Iterator[Breakdown]:
+    lengths = [
+        len(evaluation.tokenizer(line).split()) for line in evaluation.benchmark.references[0]
+    ]
+    retrievers = [s.details for s in evaluation.systems if any(line.similar for line in s.details)]
     for title, groups in {
         "label": evaluation.by_label,
-        "reference length": by_length(evaluation),
-        "best match's similarity": by_similarity(evaluation),
+        "reference length": by_length(lengths),
+        "best match's similarity": by_similarity(retrievers[-1]) if retrievers else {},
+        "overlap with the training data or memory": evaluation.by_overlap,
     }.items():
         if groups:
             table = evaluation.group_table(title, groups)
             yield Breakdown(title, _chart(evaluation, groups), table, groups)
-
-
-def by_length(evaluation: Evaluation) -> Groups:
-    """Lines by the number of BLEU's tokens in the first reference."""
-    names = [f"{low}–{high - 1}" for low, high in pairwise(_LENGTHS)] + [f"{_LENGTHS[-1]}+"]
-    references = evaluation.benchmark.references[0]
-    lengths = [len(evaluation.tokenizer(line).split()) for line in references]
-    return _bin(dict(enumerate(lengths)), _LENGTHS, names)
-
-
-def by_similarity(evaluation: Evaluation) -> Groups:
-    """Lines by their most similar pair, as the last system that retrieved any found it."""
-    for system in reversed(evaluation.systems):
-        if any(line.similar for line in system.details):
-            best = {
-                index: line.similar[0][2] if line.similar else -1
-                for index, line in enumerate(system.details)
-                if line.source or line.candidates
-            }
-            names = [f"{low:.1f}–{high:.1f}" for low, high in pairwise((*_SIMILARITIES, 1))]
-            return _bin(best, (-1, *_SIMILARITIES), ["no match", *names])
-    return {}
-
-
-def _bin(values: Mapping[int, float], lower_ends: Sequence[float], names: list[str]) -> Groups:
-    groups: dict[str, list[int]] = {name: [] for name in names}
-    for line, value in values.items():
-        if value >= lower_ends[0]:
-            groups[names[bisect.bisect(lower_ends, value) - 1]].append(line)
-    return {name: lines for name, lines in groups.items() if lines}
 
 
 def _chart(evaluation: Evaluation, groups: Groups) -> str:

@@ -1,10 +1,13 @@
 """What is compared: a test set, and named systems that translated it."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from flax_topicmt.errors import InputError
+
+log = logging.getLogger(__name__)
 
 # A sentence may have hundreds of candidates and thousands of retrieved pairs. Pages show these.
 SHOWN_CANDIDATES = 8
@@ -23,6 +26,8 @@ class Details(NamedTuple):
     similar: list[tuple[str, str, float]]  # Source, target and similarity.
     similar_count: int
     notes: list[str]
+    share: float
+    from_memory: bool
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -42,6 +47,8 @@ class Details(NamedTuple):
             ],
             len(similar),
             list(map(as_text, record.get("notes", []))),
+            float(record.get("share", 0)),
+            bool(record.get("from_memory")),
         )
 
 
@@ -51,6 +58,11 @@ class System:
     translations: Sequence[str]
     details: Sequence[Details] = ()
 
+    @classmethod
+    def from_records(cls, name: str, records: Sequence[Record]) -> Self:
+        translations = [as_text(record["translation"]) for record in records]
+        return cls(name, translations, list(map(Details.from_record, records)))
+
 
 @dataclass(frozen=True)
 class Benchmark:
@@ -59,9 +71,11 @@ class Benchmark:
     references: Sequence[Sequence[str]] = ()  # One whole translation or more.
     sources: Sequence[str] = ()
     labels: Sequence[tuple[str, ...]] = ()
+    seen: Sequence[bool] = ()  # Whether the training data or the memory has the source.
+    notes: Sequence[str] = ()  # What belongs beside every score on it.
 
     def check(self, systems: Sequence[System]) -> None:
-        """Refuses parts that do not line up."""
+        """Refuses parts that do not line up, and warns of details of other sentences."""
         parts: dict[str, Sequence[object]] = {
             f"reference {number}": lines for number, lines in enumerate(self.references, 1)
         }
@@ -70,6 +84,14 @@ class Benchmark:
         if len({system.name for system in systems}) < len(systems):
             raise InputError("Two systems have the same name. Give each its own.")
         check_lengths(parts | {system.name: system.translations for system in systems})
+        for system in systems:
+            for number, (own, source) in enumerate(
+                zip(system.details, self.sources, strict=False), 1
+            ):
+                if own.source and own.source.split() != source.split():
+                    doubt = "warning: %s translated another source on line %d. Is it this test set?"
+                    log.warning(doubt, system.name, number)
+                    break
 
 
 def check_lengths(parts: Mapping[str, Sequence[object]]) -> None:

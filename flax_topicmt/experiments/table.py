@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tabulate import tabulate
@@ -57,8 +57,7 @@ class Table:
     def render(self, format: str = "text") -> str:
         """JSON is a list with one object for each row, at full precision and without notes."""
         if format == "json":
-            records = [dict(zip(self.header, row, strict=True)) for row in self.rows]
-            return json.dumps(records, ensure_ascii=False, indent=2)
+            return json.dumps(self.records(), ensure_ascii=False, indent=2)
         if format not in _STYLES:
             raise unknown("table format", format, FORMATS)
         style, escape, bullet = _STYLES[format]
@@ -72,6 +71,9 @@ class Table:
         notes = "\n".join(bullet + escape(_text(note)) for note in self.notes)
         return f"{grid}\n\n{notes}" if notes else grid
 
+    def records(self) -> list[dict[str, Cell]]:
+        return [dict(zip(self.header, row, strict=True)) for row in self.rows]
+
     def texts(self) -> list[list[str]]:
         """The cells as they are shown, before escaping."""
         return [[_text(cell) for cell in row] for row in self.rows]
@@ -82,6 +84,17 @@ class Table:
             "right" if all(_FIGURE.match(text) for text in column if text) else "left"
             for column in zip(*self.texts(), strict=True)
         ]
+
+
+def render_all(tables: Mapping[str, Table], format: str) -> str:
+    """Each table under its title. JSON is one object."""
+    if format == "json":
+        records = {title: table.records() for title, table in tables.items()}
+        return json.dumps(records, ensure_ascii=False, indent=2)
+    mark = {"markdown": "### ", "latex": "% "}.get(format, "")
+    return "\n\n".join(
+        f"{mark}{title}\n\n{table.render(format)}" for title, table in tables.items()
+    )
 
 
 def _text(cell: Cell) -> str:

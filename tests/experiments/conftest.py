@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -71,3 +72,37 @@ def page(chromium):
         page.on("request", lambda sent: sent.is_navigation_request() or problems.append(sent.url))
         yield page
     assert not problems
+
+
+@pytest.fixture
+def run(synthetic_run, tmp_path):
+    """A copy of the synthetic run."""
+    return type(synthetic_run).open(shutil.copytree(synthetic_run.path, tmp_path / "run"))
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """Stands in for the search, and lists what it was asked for, line by line.
+
+    Most beams hold a line's reference less one word for each member, and the likeliest holds "no".
+    """
+    from flax_topicmt.ensemble.pool import Candidate
+    from flax_topicmt.ensemble.selection import rank
+    from flax_topicmt.memory import Match
+    from flax_topicmt.translator import Translation, Translator
+
+    asked = []
+
+    def translate_lines(self, lines, advance):
+        for line in lines:
+            source, target, *_ = line.example
+            asked.append(SimpleNamespace(recipe=self.recipe, members=self.members, line=line))
+            dropped = sum(1 + (member.direction == "rr") for member in self.members)
+            pool = [Candidate(" ".join(target.split()[dropped:]) or source, (-2.0,) * 3)]
+            pool += [Candidate("no", (-1.5,))] * (len(self.members) > 1)
+            pool = rank(pool, self.recipe.select)
+            similar = [Match(line.example, 0.5)] * bool(self.recipe.adapt.sets)
+            yield Translation(source, pool[0].text, pool[0].votes, pool[0].votes / 4, pool, similar)
+
+    monkeypatch.setattr(Translator, "translate_lines", translate_lines)
+    return asked

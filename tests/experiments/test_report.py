@@ -7,13 +7,8 @@ import pytest
 from lxml import etree
 from playwright.sync_api import expect
 
-from flax_topicmt.experiments import charts
-from flax_topicmt.experiments.evaluation import Evaluation
-from flax_topicmt.experiments.report import by_length, by_similarity
-from flax_topicmt.experiments.systems import Benchmark, Details, System
-from flax_topicmt.metrics.conventions import Conventions
-
-ENGLISH = Conventions("en", "13a", lowercase=False)
+from flax_topicmt.experiments import charts, groups
+from flax_topicmt.experiments.systems import Details
 
 
 def details(source, translation, label="rail", similarity=0.9):
@@ -39,13 +34,16 @@ def visit(page):
 
 
 def test_lines_fall_in_the_right_groups():
-    references = ["a " * length for length in (5, 6, 60, 0)]
-    records = [details("x", "a", similarity=1.0), details("y", "a", similarity=0.4)]
-    records += [{"source": "z"}, {"source": ""}]
-    system = System("ours", references, [Details.from_record(record) for record in records])
-    evaluation = Evaluation(Benchmark([references]), [system], ENGLISH)
-    assert by_length(evaluation) == {"1–5": [0], "6–10": [1], "51+": [2]}
-    assert by_similarity(evaluation) == {"no match": [2], "0.4–0.6": [1], "0.8–1.0": [0]}
+    assert groups.by_length([5, 6, 60, 0]) == {"1–5": [0], "6–10": [1], "51+": [2]}
+    records = [
+        {**details("x", "a", similarity=1.0), "share": 1.0, "from_memory": True},
+        {**details("y", "a", similarity=0.4), "share": 0.2},
+        {"source": "z"},
+        {"source": ""},
+    ]
+    lines = [Details.from_record(record) for record in records]
+    assert groups.by_similarity(lines) == {"no match": [2], "0.4–0.6": [1], "0.8–1.0": [0]}
+    assert groups.by_share(lines) == {"from memory": [0], "0.2–0.4": [1]}
 
 
 def test_charts_hold_names_as_text():
