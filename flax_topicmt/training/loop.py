@@ -178,8 +178,10 @@ class Trainer:
         for step in steps:
             start = time.perf_counter()
             (batch, rows), rate = upcoming, learning_rate(self.config, step)
+            # A Python int would give the state a weak type, for which the step compiles again.
+            number = np.int32(step)
             states, losses = train_step(
-                self._architecture, self._objective, states, batch, rows, seeds, step, rate
+                self._architecture, self._objective, states, batch, rows, seeds, number, rate
             )
             upcoming = self.batches.at(step + 1, members)  # While the device works.
             lengths = np.count_nonzero(batch.target, axis=2)

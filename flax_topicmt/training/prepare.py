@@ -110,11 +110,11 @@ def _are_twins(run: Run, other: Run) -> bool:
     return (
         basis(run.config) == basis(other.config)
         and not run.config.coverage.corpus
-        and other.memory().fingerprint == other.facts.memory_fingerprint
         and all(
             filecmp.cmp(run.corpus.path(split), other.corpus.path(split), shallow=False)
             for split in ("dev", "train")
         )
+        and other.memory().fingerprint == other.facts.memory_fingerprint
     )
 
 

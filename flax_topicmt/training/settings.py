@@ -22,9 +22,9 @@ _TEXT = ("data.source", "data.target", "text.")
 _MODEL = (*_TEXT, "model.", "topic.")
 # What cannot change once a run exists.
 _FIXED = (*_MODEL, "train.optimizer", "train.dev_size", "coverage.per_")
-# What follows from the corpus when it is left at its default.
-_AUTOMATIC = ("text.vocabulary", "model.embedding", "model.hidden", "topic.method", "coverage.per_")
-_AUTOMATIC += ("train.steps", "train.batch", "train.rate")
+# What a run keeps when the command that resumes it leaves it open.
+_SETTLED = ("text.vocabulary", "model.embedding", "model.hidden", "topic.method", "coverage.per_")
+_SETTLED += ("data.source", "data.target", "train.steps", "train.batch", "train.rate")
 
 
 def members(config: Config) -> list[Member]:
@@ -54,7 +54,7 @@ def for_resuming(config: Config, run: Run) -> Config:
     """With what the run has settled. Refuses another model."""
     old = run.config
     inherited = _MODEL if old.train.init_from else _TEXT if old.topic.base else ()
-    config = _inherit(config, run, (*inherited, *_AUTOMATIC), _FIXED, KEPT)
+    config = _inherit(config, run, (*inherited, *_SETTLED), _FIXED, KEPT)
     config = override(config, {name: _link(name, config, run) for name in _LINKS})
     if config.train.steps == old.train.steps and not config.train.check_every:
         config = override(config, {"train.check_every": old.train.check_every})
