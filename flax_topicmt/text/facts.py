@@ -190,7 +190,8 @@ class Facts:
         name, match = max(found, key=lambda item: len(item[1][0]))
         words = forms.get(name, "") if is_month or len(right.key) == 1 else ""
         words = words or unicodedata.normalize("NFKC", right.text)
-        return [(*match.span(), words.capitalize() if match[0][0].isupper() else words.lower())]
+        cased = words.capitalize() if match[0][0].isupper() else words.lower()
+        return [(match.start(), match.end(), cased)]
 
     def patch(self, source: str, target: str) -> str:
         """A pair's target with our facts, if its source differs from ours in nothing else."""

@@ -70,9 +70,12 @@ def may_have_markup(text: str) -> bool:
     return bool(_SIGN.search(text))
 
 
+def _mark(match: regex.Match[str]) -> Mark:
+    return Mark(match.start(), match.end(), str(match.lastgroup), match[0])
+
+
 def find_markup(text: str) -> list[Mark]:
-    matches = _MARKUP.finditer(text) if may_have_markup(text) else ()
-    return [Mark(*match.span(), str(match.lastgroup), match[0]) for match in matches]
+    return list(map(_mark, _MARKUP.finditer(text))) if may_have_markup(text) else []
 
 
 def without_markup(text: str) -> str:
@@ -141,9 +144,9 @@ def mask_pair(source: str, target: str, stand_ins: Iterable[str]) -> tuple[str, 
     replacements = dict(zip(words, stand_ins, strict=False))
 
     def replace(match: regex.Match[str]) -> str:
-        if match.lastgroup == "word" and match[0] not in replacements:
-            return match[0]
-        mark = Mark(*match.span(), str(match.lastgroup), match[0], replacements.get(match[0], ""))
-        return _spaced(mark, match.string)
+        mark = _mark(match)
+        if mark.kind == "word" and mark.text not in replacements:
+            return mark.text
+        return _spaced(mark._replace(stand_in=replacements.get(mark.text, "")), match.string)
 
     return _MARKUP.sub(replace, source), _MARKUP.sub(replace, target)

@@ -69,7 +69,7 @@ def _key(text: str) -> str:
 
 def find_facts(text: str) -> list[Fact]:
     matches = _FACT.finditer(text.translate(_NARROW))
-    return [Fact(*m.span(), text[m.start() : m.end()], _key(m[0])) for m in matches]
+    return [Fact(m.start(), m.end(), text[m.start() : m.end()], _key(m[0])) for m in matches]
 
 
 def amounts(text: str) -> Iterator[tuple[str, list[str]]]:

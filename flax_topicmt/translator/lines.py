@@ -49,6 +49,10 @@ def as_examples(
                 f"Line {number} is longer than {limit:,} characters. "
                 "Split it, or raise data.line_limit."
             )
+        try:
+            item.source.encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"Line {number} is not Unicode text: {error.reason}.") from None
         yield Example(item.source.strip(), item.target, item.document, tuple(labels or item.labels))
 
 

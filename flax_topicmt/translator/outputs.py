@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Literal, NamedTuple, TextIO
 
 from flax_topicmt.errors import InputError
 
@@ -50,7 +50,7 @@ def refuse_overwriting(outputs: Iterable[Path], kept: Iterable[Path]) -> None:
 
 def open_output(path: Path, resuming: bool = False) -> TextIO:
     path.parent.mkdir(parents=True, exist_ok=True)
-    mode = "a" if resuming or is_stream(path) else "w"
+    mode: Literal["a", "w"] = "a" if resuming or is_stream(path) else "w"
     return path.open(mode, encoding="utf-8", newline="\n", buffering=1)
 
 

@@ -64,9 +64,14 @@ def test_a_long_line_is_whole_and_never_all_in_flight(load, script, monkeypatch)
     assert max(script.calls) == 16
 
 
-def test_a_line_past_the_limit_is_refused_by_number(load, script):
-    with pytest.raises(InputError, match="Line 2 is longer than 50 characters"):
-        load("base", **{"data.line_limit": 50}).translate([BALL, BALL * 9])
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [(BALL * 9, "longer than 50"), ("\ud800", "not Unicode")],
+    ids=["long", "surrogate"],
+)
+def test_a_bad_line_is_refused_by_number(load, script, line, fault):
+    with pytest.raises(InputError, match=f"Line 2 is {fault}"):
+        load("base", **{"data.line_limit": 50}).translate([BALL, line])
     assert script.calls == []
 
 
