@@ -15,7 +15,7 @@ _MODULES = {
     "Translator": "translator",
     "default_config": "config",
     "load_config": "config",
-    "train": "training",
+    "train": "training.train",
 }
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from flax_topicmt.errors import InputError as InputError
     from flax_topicmt.model.seq2seq import Seq2Seq as Seq2Seq
     from flax_topicmt.run import Run as Run
-    from flax_topicmt.training import train as train
+    from flax_topicmt.training.train import train as train
     from flax_topicmt.translator import Translation as Translation
     from flax_topicmt.translator import Translator as Translator
 else:

@@ -15,7 +15,7 @@ from flax_topicmt import metrics
 from flax_topicmt.cli import flags
 from flax_topicmt.config import load_config, override
 from flax_topicmt.corpus import Example, synthetic
-from flax_topicmt.experiments.table import Table
+from flax_topicmt.experiments.table import Cell, Table
 from flax_topicmt.progress import progress_bar
 from flax_topicmt.text import japanese
 
@@ -91,7 +91,8 @@ def _compare(plain: "Run", topical: "Run") -> tuple[Table, Table]:
     pairs, shown = short_pairs("test"), synthetic.SHOWCASE
     references = [topical.target.normalize(pair.target) for pair in pairs]
     inputs = [pair._replace(target="") for pair in (*shown, *pairs)]
-    showcase, scores = [], []
+    showcase = []
+    scores: list[list[Cell]] = []
     log.info("\nTranslating the held-out sentences:")
     for name, (run, method, description) in systems.items():
         texts = _translate(run, method, inputs)
