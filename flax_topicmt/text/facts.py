@@ -27,6 +27,7 @@ _CONVERTED = regex.compile(
 )
 _YEARS = regex.compile(r"(?<!\d)(\d\d)\d\d ?[-–] ?(\d\d)(?!\d)")
 _MODERN_ERA = regex.compile(r"(明治|大正|昭和|平成|令和)(\d{1,2})年")
+_WESTERN_YEAR = regex.compile(r"\d{4}年")
 _BEFORE_ERA = {"明治": 1867, "大正": 1911, "昭和": 1925, "平成": 1988, "令和": 2018}
 _HOUR = regex.compile(r"(?<!\d)(\d{1,2})(?:[時:：]| ?(?:[ap]\.?m\b|uhr))", regex.IGNORECASE)
 _ORDINAL = regex.compile(r"(?:st|nd|rd|th)\b")
@@ -46,7 +47,8 @@ class _Statement:
     def _readings(self) -> list[tuple[str, list[str]]]:
         """Numbers that it implies, each with the keys of the facts that imply it."""
         readings = list(numbers.amounts(self.text))
-        for era, year in _MODERN_ERA.findall(self.text):
+        # A Western year in the text outranks the one that its era implies.
+        for era, year in () if _WESTERN_YEAR.search(self.text) else _MODERN_ERA.findall(self.text):
             readings.append((str(_BEFORE_ERA[era] + int(year)), [str(int(year))]))
         for hour in map(int, _HOUR.findall(self.text)):
             readings.append((str((hour + 12) % 24), [str(hour)]))

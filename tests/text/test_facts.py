@@ -38,6 +38,7 @@ def test_a_right_translation_is_left_alone(source, translation):
         ("5個と7箱", "3個と4箱", "4 boxes and 3 pieces", "7 boxes and 5 pieces"),
         ("5個買った", "3個買った", "Three were bought", "Five were bought"),
         ("6月22日", "3月21日", "On March 21st", "On June 22nd"),
+        ("1992年（平成5年）", "1993年（平成5年）", "In 1993", "In 1992"),
         ("1個買った", "20個買った", "I bought 20", "I bought 1"),
     ],
 )
