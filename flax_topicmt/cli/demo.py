@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 # Most of the demo's time goes to compiling, once for each shape. Pairs of up to this many words
 # all fall in the shortest length bucket.
 LONGEST = 11
-SETTINGS = {"text.tokenizer": "words", "train.steps": 300}
+# The senses are learned last: on dev, 19 of 30 are right after 1,000 steps and 29 after 1,600.
+SETTINGS = {"text.tokenizer": "words", "train.steps": 2000}
 WITHOUT_TOPICS = {"topic.method": "none", "ensemble.directions": "ff"}
 
 _WORD = re.compile(r"'?\w+|\S")
