@@ -20,7 +20,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
     """Nested dataclasses or mappings as {"a.b": value}."""
     fields = vars(settings) if dataclasses.is_dataclass(settings) else settings
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in fields.items():
         nested = dataclasses.is_dataclass(value) or hasattr(value, "items")
         flat |= flatten(value, f"{prefix}{name}.") if nested else {prefix + name: value}

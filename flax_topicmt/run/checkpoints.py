@@ -99,9 +99,15 @@ def _read_arrays(checkpoint: Path, item: str, shapes: Any) -> Any:
     return arrays
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Each of orbax's threads logs a traceback for the failure that `save` goes on to report."""
+    return "_SignalingThread.run() raised" not in str(record.msg)
+
+
 def _write(checkpoint: Path, progress: Progress, **arrays: Any) -> None:
     import orbax.checkpoint as ocp
 
+    logging.getLogger("absl").addFilter(_is_news)
     items = {name: ocp.args.StandardSave(tree) for name, tree in arrays.items()}
     with _ONE_AT_A_TIME, ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
         checkpointer.save(
@@ -167,9 +173,10 @@ class Checkpoints:
                 _write(draft, progress, params=params, moments=moments)
         except (OSError, ValueError) as error:
             self._sweep()
+            cause = getattr(error, "strerror", None) or _cause(error).rpartition(": ")[2]
             raise InputError(
-                f"Cannot save step {progress.step} in {self.folder}: {_cause(error)}. Is the disk "
-                "full? Earlier checkpoints are unharmed: make room, and the same command resumes."
+                f"Cannot save step {progress.step} in {self.folder}: {cause}. Earlier checkpoints "
+                "are unharmed. If the disk is full, make room; the same command then resumes."
             ) from error
         wanted = {progress.step, progress.best_step}
         for step in set(self.steps()) - wanted - self._fallback:

@@ -86,7 +86,8 @@ class Learner:
 def _starting_params(run: Run, member: Member) -> Params:
     if run.config.train.init_from:
         parent = linked_run(run, run.config.train.init_from)
-        return parent.checkpoints(kin(parent, member)).params(run.shapes)
+        inherited: Params = parent.checkpoints(kin(parent, member)).params(run.shapes)
+        return inherited
     params: Params = _initial_params(run.architecture(), member.entropy)
     return params
 

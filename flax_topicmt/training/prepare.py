@@ -10,8 +10,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from flax_topicmt.config import Config
 from flax_topicmt.errors import InputError
 from flax_topicmt.memory import Memory
@@ -94,7 +92,7 @@ def learn_topics(run: Run, parent: Run | None, base: Run | None) -> None:
             names = ", ".join(sorted(labels)[:5])
             log.warning("Skipping %d labels that %s lacks: %s.", len(labels), parent.path, names)
     else:
-        embeddings = base and np.asarray(base.params()["source"]["table"][: run.source.size])
+        embeddings = base.params()["source"]["table"][: run.source.size] if base else None
         method = METHODS[run.config.topic.method]
         topics = Topics.learn(method, run.source, lambda: examples("train"), embeddings)
     with files.drafting(run.path / "topics") as draft:

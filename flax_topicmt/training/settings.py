@@ -22,9 +22,10 @@ _TEXT = ("data.source", "data.target", "text.")
 _MODEL = (*_TEXT, "model.", "topic.")
 # What cannot change once a run exists.
 _FIXED = (*_MODEL, "train.optimizer", "train.dev_size", "coverage.per_")
+_SIZES = ("text.vocabulary", "model.embedding", "model.hidden", "coverage.per_")
+_SCHEDULE = ("train.steps", "train.batch", "train.rate")
 # What a run keeps when the command that resumes it leaves it open.
-_SETTLED = ("text.vocabulary", "model.embedding", "model.hidden", "topic.method", "coverage.per_")
-_SETTLED += ("data.source", "data.target", "train.steps", "train.batch", "train.rate")
+_SETTLED = ("data.source", "data.target", "topic.method", *_SIZES, *_SCHEDULE)
 
 
 def members(config: Config) -> list[Member]:

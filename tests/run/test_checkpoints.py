@@ -117,16 +117,19 @@ def test_checkpoints_of_another_model_are_refused_and_left_alone(saved):
     assert saved.steps() == [2, 3, 4]
 
 
-def test_a_full_disk_harms_nothing(saved):
+# TensorStore may finish another write after orbax has given up and closed its event loop.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_full_disk_harms_nothing(saved, caplog):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (8000, limits[1]))
     try:
-        with pytest.raises(InputError, match=r"Cannot save step 5 .* disk full"):
+        with pytest.raises(InputError, match=r"Cannot save step 5 .*: File too large"):
             save(saved, 10, 30, 20, 25, 40)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert sorted(path.name for path in saved.folder.iterdir()) == ["2", "3", "4"]
     assert step_of(saved.params(SHAPES, "latest")) == 4
+    assert "Traceback" not in caplog.text
 
 
 def test_a_reader_finds_only_whole_checkpoints_at_every_moment_of_a_save(saved, monkeypatch):
