@@ -1,6 +1,6 @@
 """Topics on Wikipedia's Kyoto articles, in a size for two CPU cores.
 
-    python train.py --config=configs/kyoto.py --workdir=runs/kyoto --config.data.path=ARCHIVE
+python train.py --config=configs/kyoto.py --workdir=runs/kyoto --config.data.path=ARCHIVE
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,6 @@
 """The built-in synthetic Japanese-English corpus, whose ambiguous words need the topic.
 
-    python train.py --config=configs/synthetic.py --workdir=runs/synthetic
+python train.py --config=configs/synthetic.py --workdir=runs/synthetic
 """
 
 from ml_collections import ConfigDict

@@ -13,6 +13,7 @@ import pytest
 
 import flax_topicmt
 from flax_topicmt.cli import main
+from flax_topicmt.config import override
 from flax_topicmt.corpus import Example, synthetic
 from flax_topicmt.ensemble.pool import Candidate
 from flax_topicmt.ensemble.selection import SELECTORS, rank
@@ -41,6 +42,7 @@ def test_what_needs_no_model_does_not_load_jax(tmp_path):
 import sys
 from flax_topicmt import Example, InputError, load_config
 from flax_topicmt.cli import main
+from flax_topicmt.config import override
 load_config("tanaka")
 assert main(["evaluate", "--reference=text", "text"]) == 0
 print(sorted({"jax", "flax", "tensorflow_datasets"} & set(sys.modules)))
@@ -111,3 +113,11 @@ def test_a_bad_plugin_gets_one_message(text, cause, tmp_path, capsys):
     (message,) = capsys.readouterr().err.splitlines()
     assert cause in message
     assert str(plugin) in message
+
+
+def test_a_run_names_the_plugin_that_it_needs(synthetic_run, tmp_path, capsys):
+    run = flax_topicmt.Run.open(shutil.copytree(synthetic_run.path, tmp_path / "run"))
+    run.config = override(run.config, {"topic.method": "projection"})
+    run.save()
+    assert main(["decode", f"--workdir={run.path}", "--split=dev"]) == 2
+    assert re.search("'projection'.*--plugin=FILE", capsys.readouterr().err)

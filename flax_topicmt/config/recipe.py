@@ -8,7 +8,8 @@ from flax_topicmt.config.values import Count, Share
 
 @dataclass(frozen=True)
 class AdaptConfig:
-    # Retrieval sets, as similarity:size. Each member is fine-tuned afresh on each.
+    # Retrieval sets, as similarity:size. Each member is fine-tuned afresh on each; with "none" it
+    # also votes as it is.
     sets: tuple[str, ...] = ("tf:4", "tf:1024", "tfidf:4", "tfidf:1024")
     steps: int = 100
     optimizer: Literal["sgd", "adam"] = "sgd"
@@ -31,7 +32,8 @@ class SearchConfig:
     beam: Count = 4
     # Candidates from each beam, up to its width.
     n_best: Count = 4
-    # A candidate's score is its log-likelihood / length ** length_penalty.
+    # A candidate's score is its log-likelihood / length ** length_penalty. Lengths count only up
+    # to half of the length limit, which is a few tokens more than the expected length.
     length_penalty: float = 0.0
 
 

@@ -4,7 +4,6 @@ import math
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -22,6 +21,7 @@ from flax_topicmt.model.seq2seq import Architecture, Params
 from flax_topicmt.text.symbols import RESERVED
 
 Item = TypeVar("Item")
+Advance = Callable[[float], object]
 
 # Sentences in one search without fine-tuning, for each model that a call may take.
 _SEARCH_BATCH = 64
@@ -46,6 +46,9 @@ class Hypothesis(NamedTuple):
     cut: bool  # Whether it ran into the length limit.
 
 
+Beam = list[Hypothesis]
+
+
 class Shape(NamedTuple):
     """The sizes that decide a compilation. They depend on one job alone."""
 
@@ -67,6 +70,11 @@ def _schedule(job: Job, config: AdaptConfig) -> HostArray:
     draws = config.steps * config.batch
     epochs = [random.permutation(len(job.pairs)) for _ in range(math.ceil(draws / len(job.pairs)))]
     return np.concatenate(epochs)[:draws].reshape(config.steps, config.batch)
+
+
+def _shortlisted(job: Job, beams: list[Beam]) -> Job:
+    found = (hypothesis.ids for beam in beams for hypothesis in beam)
+    return job._replace(shortlist=frozenset().union(*found, *(pair.target for pair in job.pairs)))
 
 
 def _shape(job: Job, config: AdaptConfig) -> Shape:
@@ -103,16 +111,24 @@ class Decoder:
         size = sum(leaf.nbytes for leaf in jax.tree.leaves(params[self.members[0]]))
         self._chunk = hardware.capacity(_WORKING_COPIES * size)
 
-    def decode(
-        self, jobs: Sequence[Job], recipe: Recipe, advance: Callable[[float], object]
-    ) -> list[list[list[Hypothesis]]]:
+    def decode(self, jobs: Sequence[Job], recipe: Recipe, advance: Advance) -> list[list[Beam]]:
         """Beams by job and member. `advance` is told each share of the work as it is done."""
-        if recipe.adapt.shortlist and any(job.pairs for job in jobs):
-            jobs = self._with_shortlists(jobs, recipe)
+        if not recipe.adapt.shortlist or not any(job.pairs for job in jobs):
+            return self._decode(jobs, recipe, advance)
+        # One search of each sentence gives its shortlists, and serves its job without pairs.
+        plain = {id(job.sentence): Job(job.sentence) for job in jobs}
+        first = dict(zip(plain, self._decode([*plain.values()], recipe), strict=True))
+        shortlisted = [_shortlisted(job, first[id(job.sentence)]) for job in jobs if job.pairs]
+        tuned = iter(self._decode(shortlisted, recipe, advance))
+        return [next(tuned) if job.pairs else first[id(job.sentence)] for job in jobs]
+
+    def _decode(
+        self, jobs: Sequence[Job], recipe: Recipe, advance: Advance = lambda share: None
+    ) -> list[list[Beam]]:
         by_shape = defaultdict(list)
         for index in sorted(range(len(jobs)), key=lambda index: len(jobs[index].sentence.source)):
             by_shape[_shape(jobs[index], recipe.adapt)].append(index)
-        beams: list[dict[Member, list[Hypothesis]]] = [{} for _ in jobs]
+        beams: list[dict[Member, Beam]] = [{} for _ in jobs]
 
         def work(device: Device, call: tuple[Shape, tuple[Member, ...], Sequence[int], int]) -> int:
             shape, members, indices, most = call
@@ -137,22 +153,6 @@ class Decoder:
 
         _, self._chunk = shrinking(attempt, self._chunk)
         return [[by_member[member] for member in self.members] for by_member in beams]
-
-    def _with_shortlists(self, jobs: Sequence[Job], recipe: Recipe) -> list[Job]:
-        """The jobs of one sentence share its first search."""
-        plain = {id(job.sentence): Job(job.sentence) for job in jobs if job.pairs}
-        wide = replace(recipe, search=replace(recipe.search, n_best=recipe.search.beam))
-        found = self.decode(list(plain.values()), wide, lambda share: None)
-        words = {
-            key: frozenset(word for beam in beams for hypothesis in beam for word in hypothesis.ids)
-            for key, beams in zip(plain, found, strict=True)
-        }
-        return [
-            job._replace(shortlist=words[id(job.sentence)].union(*(p.target for p in job.pairs)))
-            if job.pairs
-            else job
-            for job in jobs
-        ]
 
     def _call(
         self,
@@ -218,7 +218,7 @@ class Decoder:
         seed: HostArray = np.uint32(zlib.crc32(np.int32(job.sentence.source), member.entropy))
         return Lesson(pairs, schedule, rows, config.rate, seed)
 
-    def _read(self, sentence: Encoded, member: Member, *beam: Any) -> list[Hypothesis]:
+    def _read(self, sentence: Encoded, member: Member, *beam: Any) -> Beam:
         limit = batch.output_limit(len(sentence.source), self._ratio)
         hypotheses = []
         for tokens, attended, score in zip(*beam, strict=True):

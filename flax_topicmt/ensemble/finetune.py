@@ -32,7 +32,7 @@ def fine_tune(
     params: Params,
     lesson: Lesson,
 ) -> Params:
-    """The adapted parts, with only the lesson's rows. No step has more than `tokens` target tokens."""
+    """The adapted parameters, with only the lesson's rows. `tokens` bounds a step's targets."""
     model = Seq2Seq(architecture, config.dropout)
     descend = optax.sgd(lesson.rate) if config.optimizer == "sgd" else optax.adam(lesson.rate)
     optimizer = optax.chain(optax.clip_by_global_norm(config.clip), descend)

@@ -15,7 +15,9 @@ RECIPES = {
     "adapt": Recipe(("1",), AdaptConfig(sets=("tfidf:4",)), _NORMALISED, select="max"),
     "armt": Recipe(),
     "fast": Recipe(
-        adapt=AdaptConfig(sets=("tfidf:4", "tfidf:16"), steps=3, rate=0.05, dropout=0.0),
+        adapt=AdaptConfig(
+            sets=("none", "tf:4", "tfidf:4"), steps=3, rate=0.05, dropout=0.0, shortlist=True
+        ),
         search=_NORMALISED,
         select="mbr",
         reuse=True,
@@ -25,17 +27,21 @@ RECIPES = {
 DEFAULT_METHOD = "fast"
 
 
+def _retrieval_set(text: str) -> tuple[str, int]:
+    if text == "none":
+        return text, 0
+    similarity, _, size = text.partition(":")
+    if similarity not in SIMILARITIES:
+        raise unknown("similarity", similarity, SIMILARITIES)
+    if not size.isdecimal() or int(size) == 0:
+        raise InputError(f"adapt.sets takes none and items like tfidf:4, not {text!r}.")
+    return similarity, int(size)
+
+
 def retrieval_sets(config: AdaptConfig) -> list[tuple[str, int]]:
-    """Each set's similarity and size. With no steps to take there are none."""
-    sets = []
-    for text in config.sets:
-        similarity, _, size = text.partition(":")
-        if similarity not in SIMILARITIES:
-            raise unknown("similarity", similarity, SIMILARITIES)
-        if not size.isdecimal() or int(size) == 0:
-            raise InputError(f"adapt.sets takes items like tfidf:4, not {text!r}.")
-        sets.append((similarity, int(size)))
-    return sets if config.steps else []
+    """Each set's similarity and size. With nothing to fine-tune there are none."""
+    sets = list(map(_retrieval_set, config.sets))
+    return sets if config.steps and any(size for _, size in sets) else []
 
 
 def make_recipe(method: str, overrides: Mapping[str, Any]) -> Recipe:

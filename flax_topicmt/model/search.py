@@ -77,9 +77,13 @@ def beam_search(
         tokens, none = jnp.zeros((batch, width, length), int), jnp.full((batch, width), -jnp.inf)
         return Beams(tokens, tokens, none)
 
+    def penalty(tokens: Array) -> Float[Array, "B"]:
+        """It stops growing, so that the search can soon be sure (Huang et al., 2017)."""
+        return jnp.maximum(jnp.minimum(tokens, limit / 2), 1) ** config.length_penalty
+
     def unfinished(loop: tuple[Array, Beams, Beams, Array, Any]) -> Array:
         time, live, done, *_ = loop
-        hope = live.score[:, 0] / jnp.maximum(limit, 1) ** config.length_penalty
+        hope = live.score[:, 0] / penalty(limit)
         return jnp.any((time < limit) & (hope > done.score[:, -1]))
 
     def extend(loop: tuple[Array, Beams, Beams, Array, Any]) -> Any:
@@ -97,7 +101,7 @@ def beam_search(
 
         ending = base + logits[..., END]
         ending = jnp.where((time > 0) & (ending >= score[:, -1:]), ending, -jnp.inf)
-        ending /= (time + 1) ** config.length_penalty
+        ending /= penalty(time + 1)[:, None]
         ended = Beams(live.tokens.at[:, :, time].set(END), live.attended, ending)
         done = jax.tree.map(lambda *both: jnp.concatenate(both, axis=1), done, ended)
         done = _select(done, jax.lax.top_k(done.score, n_best)[1])

@@ -19,7 +19,7 @@ from flax_topicmt.run import files
 from flax_topicmt.run.checkpoints import Checkpoints
 from flax_topicmt.run.corpus import StoredCorpus
 from flax_topicmt.text.tokenizers import Tokenizer, load_tokenizer
-from flax_topicmt.topics import METHODS, Topics
+from flax_topicmt.topics import METHODS, Method, Topics
 
 VERSION = 1
 MANIFEST = "run.json"
@@ -103,6 +103,16 @@ class Run:
         return load_tokenizer(self.path / "text/target", self.config.text, self.config.data.target)
 
     @property
+    def topic_method(self) -> Method:
+        name = self.config.topic.method
+        if name not in METHODS:
+            raise InputError(
+                f"{self.path} needs the topic method {name!r}, which comes from a plug-in. "
+                "Name the file that defines it with --plugin=FILE, or import that file in Python."
+            )
+        return METHODS[name]
+
+    @property
     def has_topics(self) -> bool:
         return (self.path / "topics").exists()
 
@@ -110,7 +120,7 @@ class Run:
     def topics(self) -> Topics:
         if not self.has_topics:
             raise InputError(f"{self.path} is not trained yet. Repeat the training command.")
-        return Topics.load(self.path / "topics", METHODS[self.config.topic.method], self.source)
+        return Topics.load(self.path / "topics", self.topic_method, self.source)
 
     @property
     def scoring(self) -> dict[str, Any]:

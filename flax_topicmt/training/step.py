@@ -13,7 +13,9 @@ from flax_topicmt.model.loss import Batch, sentence_loss
 from flax_topicmt.model.rows import TABLES, Rows, put, take
 from flax_topicmt.model.seq2seq import Architecture, Params, Seq2Seq
 
-MEAN_DECAY, SQUARE_DECAY = 0.9, 0.98
+MEAN_DECAY = 0.9
+# Plain Adam has its usual value. The shorter memory suits lazy Adam's high rates.
+SQUARE_DECAY = {"plain": 0.999, "lazy": 0.98}
 
 
 class Objective(NamedTuple):
@@ -44,19 +46,20 @@ def initial_moments(params: Params, lazy: bool) -> dict[str, Params]:
 def adam(state: State, gradients: Params, step: Int[Array, ""], rate: Float[Array, ""]) -> State:
     """Update number `step`, counted from 0."""
     params, mean, square, seen = {}, {}, {}, {}
+    square_decay = SQUARE_DECAY["lazy" if state.moments["seen"] else "plain"]
     for name, gradient in gradients.items():
         lazy, nu = name in state.moments["seen"], state.moments["square"][name]
         if lazy:
             # Without momentum, a row that a step leaves out only has its square decayed.
-            decay = SQUARE_DECAY ** (step - state.moments["seen"][name])
+            decay = square_decay ** (step - state.moments["seen"][name])
             nu = jax.tree.map(lambda leaf, decay=decay: (leaf.T * decay).T, nu)
         before = optax.ScaleByAdamState(step, state.moments["mean"].get(name, gradient), nu)
-        rule = optax.scale_by_adam(0 if lazy else MEAN_DECAY, SQUARE_DECAY)
+        rule = optax.scale_by_adam(0 if lazy else MEAN_DECAY, square_decay)
         direction, after = rule.update(gradient, before)
         params[name] = optax.tree.add_scale(state.params[name], -rate, direction)
         square[name] = after.nu
         if lazy:
-            seen[name] = jnp.full(len(decay), step + 1)
+            seen[name] = jnp.full_like(state.moments["seen"][name], step + 1)
         else:
             mean[name] = after.mu
     return State(params, {"mean": mean, "square": square, "seen": seen})

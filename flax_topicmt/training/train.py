@@ -17,7 +17,6 @@ from flax_topicmt.run import Run, files
 from flax_topicmt.run.checkpoints import Progress
 from flax_topicmt.run.claim import claim
 from flax_topicmt.run.directory import PREPARED
-from flax_topicmt.topics import METHODS
 from flax_topicmt.training import prepare, settings, sizing
 from flax_topicmt.training.coverage import Outside
 from flax_topicmt.training.data import Intake
@@ -61,7 +60,7 @@ def _add_topics(run: Run, hardware: Hardware) -> None:
     config, parent, base = run.config, None, None
     if config.train.init_from:
         parent = linked_run(run, config.train.init_from)
-    elif METHODS[config.topic.method].needs_base:
+    elif run.topic_method.needs_base:
         base = linked_run(run, config.topic.base) if config.topic.base else _base(run, hardware)
     prepare.learn_topics(run, parent, base)
 

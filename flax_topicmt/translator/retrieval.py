@@ -68,10 +68,10 @@ class Retriever:
 
     def retrieve(self, sentence: str, sets: Sequence[tuple[str, int]]) -> Retrieved:
         # One search for each similarity, since a smaller set is the start of a larger one.
-        largest = dict(sorted(sets))
+        largest = {name: size for name, size in sorted(sets) if size}
         found = {name: self._search(sentence, name, size) for name, size in largest.items()}
         chosen = (
-            tuple(sorted(pair for pair, _ in found[name][:size] if self._is_usable(pair)))
+            tuple(sorted(pair for pair, _ in found.get(name, [])[:size] if self._is_usable(pair)))
             for name, size in sets
         )
         return Retrieved(Counter(chosen), _merged(matches[:_SHOWN] for matches in found.values()))

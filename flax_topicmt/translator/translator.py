@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple, Self
@@ -13,7 +13,7 @@ import numpy as np
 from flax_topicmt.config import DataConfig, DeviceConfig, Recipe, override
 from flax_topicmt.corpus import Example
 from flax_topicmt.devices import Hardware
-from flax_topicmt.ensemble.decoder import Decoder, Job
+from flax_topicmt.ensemble.decoder import Advance, Decoder, Job
 from flax_topicmt.ensemble.members import Member
 from flax_topicmt.ensemble.recipes import DEFAULT_METHOD, make_recipe
 from flax_topicmt.memory import Memory
@@ -27,7 +27,6 @@ from flax_topicmt.translator.retrieval import open_memory
 from flax_topicmt.translator.translation import Translation, joined
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-Advance = Callable[[float], object]
 
 # Pieces in flight: the most, and about how many fine-tuning steps they may add up to.
 _WINDOW, _WINDOW_STEPS = 2048, 3000

@@ -90,6 +90,25 @@ def test_the_vmapped_ensemble_equals_a_loop_and_no_job_affects_another(params, j
     assert_same(decode(params, jobs[::-1], recipe, chunk=4)[::-1], one_by_one)
 
 
+def test_a_shortlist_of_every_word_changes_nothing(params, jobs):
+    recipe = replace(RECIPE, adapt=replace(RECIPE.adapt, shortlist=True))
+    jobs = [Job(jobs[0].sentence), *jobs]
+    assert_same(decode(params, jobs, recipe), decode(params, jobs))
+
+
+def test_a_shortlist_keeps_to_the_words_of_the_pairs_and_the_first_beams(params, jobs, monkeypatch):
+    monkeypatch.setattr(decoder, "_SHORTLIST", 1)
+    recipe = replace(RECIPE, adapt=replace(RECIPE.adapt, shortlist=True, rate=0.5))
+    job = jobs[2]._replace(pairs=(jobs[2].pairs[0]._replace(target=[79]),))
+    first, tuned = decode(params, [Job(job.sentence), job], recipe)
+    before, after = (
+        {word for beam in beams for h in beam for word in h.ids} for beams in (first, tuned)
+    )
+    assert 79 in after
+    filler = range(batch.bucket(len(before | {79}) + 3, 1, halves=False))
+    assert after <= {79, *before, *filler}
+
+
 def test_running_out_of_memory_halves_the_chunk(params, jobs, monkeypatch):
     real, refused = decoder.adapt_and_search, []
 

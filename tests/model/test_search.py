@@ -44,11 +44,11 @@ def teacher_forced(architecture, params, source, topic, targets, length):
 @pytest.mark.parametrize("penalty", [0.0, 1.0])
 def test_a_wide_beam_equals_exhaustive_search(make_model, pairs, penalty):
     model, words = make_model(words=5), (1, 3, 4)
-    everything = [(*ids, END) for n in (1, 2, 3) for ids in product(words, repeat=n)]
-    found = find(*model, pairs.source[:2], pairs.topic[:2], [4, 4], 4, SearchConfig(32, 6, penalty))
+    everything = [(*ids, END) for n in (1, 2, 3, 4) for ids in product(words, repeat=n)]
+    found = find(*model, pairs.source[:2], pairs.topic[:2], [5, 5], 5, SearchConfig(81, 6, penalty))
     for beam, source, topic in zip(found, pairs.source, pairs.topic, strict=False):
-        scores, _ = teacher_forced(*model, source, topic, everything, 4)
-        scores /= np.array(list(map(len, everything))) ** penalty
+        scores, _ = teacher_forced(*model, source, topic, everything, 5)
+        scores /= np.minimum(list(map(len, everything)), 2.5) ** penalty
         best = np.argsort(-scores)[:6]
         assert [ids for ids, _ in beam] == [everything[index] for index in best]
         np.testing.assert_allclose([score for _, score in beam], scores[best], atol=1e-4)

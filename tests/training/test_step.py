@@ -48,7 +48,7 @@ def test_steps_on_compact_rows_equal_optax_on_all_weights(lazy, members):
         )
 
     rules = {
-        flag: optax.adam(0.01, 0 if flag else core.MEAN_DECAY, core.SQUARE_DECAY)
+        flag: optax.adam(0.01, 0 if flag else 0.9, 0.98 if lazy else 0.999)
         for flag in (True, False)
     }
     labels = {name: lazy and name in TABLES for name in shapes}
