@@ -117,7 +117,7 @@ def exact_rows(batch: Batch, source_words: int, target_words: int, size: int) ->
 def sampled_rows(
     batch: Batch,
     source_words: int,
-    weights: NDArray[np.float64],
+    weights: NDArray[np.floating],
     size: int,
     random: np.random.Generator,
 ) -> Rows:

@@ -50,8 +50,9 @@ def _prepare_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         _tune_glibc()
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("flax_topicmt"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        update: Callable[[str, object], None] = jax.config.update
+        update("jax_compilation_cache_dir", platformdirs.user_cache_dir("flax_topicmt"))
+        update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def _is_fast_in_bfloat16(device: Device) -> bool:

@@ -215,7 +215,9 @@ class Decoder:
         # A step with room to spare takes the last row, which then is padding.
         schedule: HostArray = np.full((config.steps, min(shape.pairs, config.batch)), -1, np.int32)
         schedule[:, : len(job.pairs)] = _schedule(job, config)
-        seed: HostArray = np.uint32(zlib.crc32(np.int32(job.sentence.source), member.entropy))
+        seed: HostArray = np.uint32(
+            zlib.crc32(np.array(sentence.source, "<i4").data, member.entropy)
+        )
         return Lesson(pairs, schedule, rows, config.rate, seed)
 
     def _read(self, sentence: Encoded, member: Member, *beam: Any) -> Beam:

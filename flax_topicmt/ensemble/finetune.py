@@ -21,7 +21,7 @@ class Lesson(NamedTuple):
     pairs: Batch
     schedule: Int[Array, "N B"]  # The pairs of each step.
     rows: Rows
-    rate: Float[Array, ""]
+    rate: float | Float[Array, ""]
     seed: UInt32[Array, ""]
 
 

@@ -34,7 +34,7 @@ def stack(trees: Sequence[Tree]) -> Tree:
 
 def unstack(stacked: Tree) -> list[Tree]:
     leaves, structure = jax.tree.flatten(jax.device_get(stacked))
-    return [structure.unflatten(parts) for parts in zip(*leaves, strict=True)]
+    return [jax.tree.unflatten(structure, parts) for parts in zip(*leaves, strict=True)]
 
 
 def over_leading_axis(function: Callable[..., Tree]) -> Callable[..., Tree]:

@@ -16,7 +16,7 @@ RECIPES = {
     "armt": Recipe(),
     "fast": Recipe(
         adapt=AdaptConfig(
-            sets=("none", "tf:4", "tfidf:4"), steps=3, rate=0.05, dropout=0.0, shortlist=True
+            sets=("none", "tf:4", "tfidf:4"), steps=5, rate=0.05, dropout=0.0, shortlist=True
         ),
         search=_NORMALISED,
         select="mbr",

@@ -26,7 +26,8 @@ def advance(gates: Float[Array, "... G"], carry: Carry) -> Carry:
 
 
 def _advance_where(live: Bool[Array, "B"], gates: Array, carry: Carry) -> Carry:
-    return Carry(*map(partial(jnp.where, live[:, None]), advance(gates, carry), carry))
+    both = zip(advance(gates, carry), carry, strict=True)
+    return Carry(*(jnp.where(live[:, None], new, old) for new, old in both))
 
 
 def _over_time(
@@ -42,13 +43,17 @@ def _over_time(
 
 
 def _at(sequence: Array, time: Array) -> Array:
-    return jax.lax.dynamic_index_in_dim(sequence, time, 1, False, allow_negative_indices=False)
+    value: Array = jax.lax.dynamic_index_in_dim(
+        sequence, time, 1, False, allow_negative_indices=False
+    )
+    return value
 
 
 def _put(sequence: Array, value: Array, time: Array) -> Array:
-    return jax.lax.dynamic_update_index_in_dim(
+    sequence = jax.lax.dynamic_update_index_in_dim(
         sequence, value, time, 1, allow_negative_indices=False
     )
+    return sequence
 
 
 class _Tape(NamedTuple):
@@ -130,7 +135,9 @@ class LSTM(nn.Module):
     def __call__(
         self, inputs: Float[Array, "B T E"], carry: Carry, mask: Bool[Array, "B T"]
     ) -> tuple[Float[Array, "B T H"], Carry]:
-        return recur(self.input(inputs), self.recurrent, carry, mask, self.reverse, self.dtype)
+        gates = self.input(inputs)
+        outputs, carry = recur(gates, self.recurrent, carry, mask, self.reverse, self.dtype)
+        return outputs, carry
 
     def step(self, inputs: Float[Array, "... E"], carry: Carry) -> Carry:
         gates = self.input(inputs) + project(carry.hidden, self.recurrent, self.dtype)

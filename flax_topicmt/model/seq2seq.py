@@ -144,7 +144,7 @@ class Decoder(Part):
             state, _ = self.step(inputs[:, None], state, annotations)
             return state, state.attentional[:, 0]
 
-        rngs = {"params": False, "dropout": True}
+        rngs: dict[Any, bool] = {"params": False, "dropout": True}
         loop = nn.scan(step, variable_broadcast="params", split_rngs=rngs, in_axes=1, out_axes=1)
         outputs: Array = loop(self, self.initial_state(carry, 1), inputs)[1]
         return outputs

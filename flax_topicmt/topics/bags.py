@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from scipy import sparse
 
 from flax_topicmt.corpus import Example
 
-Bags = sparse.csr_array  # Documents by words.
+Bags: TypeAlias = sparse.csr_array  # Documents by words.
 Dense = NDArray[np.float32]
 
 
@@ -44,7 +45,7 @@ def frequencies(bags: Bags) -> Bags:
 
 def inverse_document_frequency(bags: Bags) -> Dense:
     holders = np.bincount(bags.indices, minlength=bags.shape[1])
-    return np.log((1 + bags.shape[0]) / (0.5 + holders), dtype=np.float32)
+    return np.asarray(np.log((1 + bags.shape[0]) / (0.5 + holders), dtype=np.float32))
 
 
 def tf_idf(bags: Bags, idf: Dense) -> Bags:
@@ -63,7 +64,8 @@ def latent_axes(weighted: Bags, size: int) -> Dense:
         axes, _ = np.linalg.qr(weighted.T @ (weighted @ axes))
     projected = weighted @ axes
     _, rotation = np.linalg.eigh(projected.T @ projected)
-    return np.asarray(axes @ rotation[:, ::-1][:, : min(size, weighted.shape[0])], np.float32)
+    main = np.flip(rotation, axis=1)[:, : min(size, weighted.shape[0])]
+    return np.asarray(axes @ main, np.float32)
 
 
 def label_centroids(weighted: Bags, membership: Bags) -> Dense:
