@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.data.update(corpus="kyoto", source="ja", target="en")
     config.text.update(vocabulary=16_000, max_length=24)
-    config.model.update(embedding=128, hidden=128)
+    config.model.update(embedding=128, hidden=128, forget_bias=0.0)
     config.ensemble.directions = ("ff",)
     config.train.update(steps=7000, batch=128, rate=0.006, dropout=0.1, check_every=3500)
     return config

@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.data.update(source="ja", target="en", train="train", dev="dev", test="test")
     config.text.tokenizer = "tokens"
-    config.model.update(embedding=256, hidden=256)
+    config.model.update(embedding=256, hidden=256, forget_bias=0.0)
     config.ensemble.directions = ("ff", "rf", "rr", "fr")
     config.train.update(steps=6000, batch=128, rate=0.005, dropout=0.3, check_every=1000)
     return config

@@ -132,7 +132,8 @@ def shrinking(attempt: Callable[[int], Result], chunk: int) -> tuple[Result, int
                 raise
             if chunk == 1:
                 raise InputError(
-                    "One model does not fit in the device's memory. Lower the batch size."
+                    "One model does not fit in the device's memory. Lower train.batch, "
+                    "adapt.batch or search.beam, whichever applies."
                 ) from error
             chunk //= 2
             log.warning("The device ran out of memory; going on with %d models at a time.", chunk)

@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,16 @@ def synthetic_run(tmp_path_factory):
         shared = shared.parent
     with FileLock(shared / "synthetic.lock"):
         return train(load_config("synthetic"), shared / "synthetic")
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """No test, and so no default, looks up another host."""
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *arguments, **keywords):
+        assert host == "127.0.0.1"
+        return resolve(host, *arguments, **keywords)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    monkeypatch.setenv("no_proxy", "*")

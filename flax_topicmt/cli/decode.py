@@ -22,12 +22,11 @@ from flax_topicmt.ensemble.selection import SELECTORS
 from flax_topicmt.errors import InputError
 from flax_topicmt.progress import progress_bar
 from flax_topicmt.run import Run
+from flax_topicmt.run.directory import PARTS
 from flax_topicmt.translator import Translation, Translator, inputs, outputs
 from flax_topicmt.translator.lines import Line, Rereadable, as_examples, with_topics
 from flax_topicmt.translator.outputs import Part
 from flax_topicmt.translator.translator import decoding_settings
-
-_RUN_PARTS = "run.json run.lock base corpus members memory tensorboard text topics"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -85,7 +84,7 @@ class _Command:
         outputs.refuse_overwriting(written, self._kept())
 
     def _kept(self) -> Iterator[Path]:
-        yield from (self.run.path / name for name in _RUN_PARTS.split())
+        yield from (self.run.path / name for name in PARTS)
         if self.is_folder:
             yield from (self.flags.input / name for name in ("", *self.names))
         elif not self.flags.split:

@@ -30,22 +30,23 @@ class ModelConfig:
     hidden: int = 0
     encoder_layers: Count = 1
     decoder_layers: Count = 1
+    # What the forget gates' biases start from. At 0, a topic that only starts the LSTMs fades
+    # within a few words, and is slow to be learned.
+    forget_bias: float = 1.0
     # Luong's input feeding. It puts attention inside the time loop, which is slower.
     input_feeding: bool = False
 
 
 @dataclass(frozen=True)
 class TopicConfig:
-    # A name in `topics.METHODS`. "auto" takes "ours" if the corpus has documents, "tag_transform"
-    # if it has only labels, and otherwise "none".
+    # A name in `topics.METHODS`. "auto" takes "ours" if the corpus has 20 documents or more,
+    # else "tag_transform" if it has labels, and otherwise "none".
     method: str = "auto"
     # Which LSTM starts from the topic vector.
     into: Literal["encoder", "decoder", "both"] = "both"
     # A finished run, whose vocabularies doc_mean and doc_nouns take and whose embeddings they
     # average. If empty, they train one first.
     base: str = ""
-    # EXPERIMENT
-    extras: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

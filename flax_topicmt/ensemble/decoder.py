@@ -23,7 +23,7 @@ from flax_topicmt.text.symbols import RESERVED
 Item = TypeVar("Item")
 Advance = Callable[[float], object]
 
-# Sentences in one search without fine-tuning, for each model that a call may take.
+# Each member's sentences in one search without fine-tuning.
 _SEARCH_BATCH = 64
 # A fine-tuned model with its gradients, moments and activations, in copies of its parameters.
 _WORKING_COPIES = 6
@@ -111,6 +111,11 @@ class Decoder:
         size = sum(leaf.nbytes for leaf in jax.tree.leaves(params[self.members[0]]))
         self._chunk = hardware.capacity(_WORKING_COPIES * size)
 
+    @property
+    def appetite(self) -> int:
+        """How many sentences it takes to keep every device's chunks full, whatever their shapes."""
+        return self._hardware.workers * max(8 * (self._chunk // len(self.members)), 1)
+
     def decode(self, jobs: Sequence[Job], recipe: Recipe, advance: Advance) -> list[list[Beam]]:
         """Beams by job and member. `advance` is told each share of the work as it is done."""
         if not recipe.adapt.shortlist or not any(job.pairs for job in jobs):
@@ -133,8 +138,9 @@ class Decoder:
         def work(device: Device, call: tuple[Shape, tuple[Member, ...], Sequence[int], int]) -> int:
             shape, members, indices, most = call
             chosen = [jobs[index] for index in indices]
-            # Two sizes of chunk, so that a short input is not padded to a long one's.
+            # Few sizes of chunk, so that a short input is not padded to a long one's.
             rows = most if len(chosen) > most // 16 else most // 16
+            rows = min(bucket(len(chosen), 1, halves=False), most) if shape.pairs else rows
             found = self._call(device, members, chosen, shape, rows, recipe)
             for member, *arrays in zip(members, *found, strict=True):
                 for index, *beam in zip(indices, *arrays, strict=False):
@@ -142,6 +148,8 @@ class Decoder:
             return len(members) * len(indices)
 
         def attempt(chunk: int) -> None:
+            if chunk != self._chunk:
+                self._placed.clear()
             calls = []
             for shape, indices in by_shape.items():
                 for members in map(tuple, slices(self.members, chunk)):
@@ -218,7 +226,7 @@ class Decoder:
         seed: HostArray = np.uint32(
             zlib.crc32(np.array(sentence.source, "<i4").data, member.entropy)
         )
-        return Lesson(pairs, schedule, rows, config.rate, seed)
+        return Lesson(pairs, schedule, rows, seed)
 
     def _read(self, sentence: Encoded, member: Member, *beam: Any) -> Beam:
         limit = batch.output_limit(len(sentence.source), self._ratio)

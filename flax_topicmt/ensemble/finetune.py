@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import optax
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Int, UInt32
 
 from flax_topicmt.config import AdaptConfig, SearchConfig
 from flax_topicmt.ensemble.members import over_leading_axis
@@ -21,7 +21,6 @@ class Lesson(NamedTuple):
     pairs: Batch
     schedule: Int[Array, "N B"]  # The pairs of each step.
     rows: Rows
-    rate: float | Float[Array, ""]
     seed: UInt32[Array, ""]
 
 
@@ -34,7 +33,7 @@ def fine_tune(
 ) -> Params:
     """The adapted parameters, with only the lesson's rows. `tokens` bounds a step's targets."""
     model = Seq2Seq(architecture, config.dropout)
-    descend = optax.sgd(lesson.rate) if config.optimizer == "sgd" else optax.adam(lesson.rate)
+    descend = optax.sgd(config.rate) if config.optimizer == "sgd" else optax.adam(config.rate)
     optimizer = optax.chain(optax.clip_by_global_norm(config.clip), descend)
     compact = take(params, lesson.rows)
 

@@ -56,7 +56,7 @@ def plan(
         changes = {"ensemble.seeds": seeds[index % len(seeds)]} if seeds else {}
         changes[setting] = value.replace("+", ",") if is_list else value
         arm = Arm(value, override(config, changes), folder / quote(value, safe="+"))
-        choose_method(arm.config.topic.method, has_documents=True, has_labels=True)
+        choose_method(arm.config.topic.method, documents=1, has_labels=True)
         if arm.exists:
             _refuse_other_settings(arm.config, Run.open(arm.path))
         arms.append(arm)

@@ -59,15 +59,15 @@ project.defvjp(_project_forward, _project_backward)
 class Dense(nn.Module):
     size: int
     dtype: str
-    use_bias: bool = True
+    bias_init: nn.initializers.Initializer | None = nn.initializers.zeros
 
     @nn.compact
     def __call__(self, inputs: Float[Array, "... I"]) -> Float[Array, "... O"]:
         shape = (inputs.shape[-1], self.size)
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), shape)
         outputs = project(inputs, kernel, self.dtype)
-        if self.use_bias:
-            return outputs + self.param("bias", nn.initializers.zeros, (self.size,))
+        if self.bias_init:
+            return outputs + self.param("bias", self.bias_init, (self.size,))
         return outputs
 
 

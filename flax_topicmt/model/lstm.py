@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from flax_topicmt.model.layers import Dense, dot, outer_sum, project
@@ -126,10 +127,12 @@ class LSTM(nn.Module):
 
     size: int
     dtype: str
+    forget_bias: float
     reverse: bool = False
 
     def setup(self) -> None:
-        self.input = Dense(4 * self.size, self.dtype)
+        biases = np.repeat([0, self.forget_bias, 0, 0], self.size)
+        self.input = Dense(4 * self.size, self.dtype, nn.initializers.constant(biases))
         self.recurrent = self.param("recurrent", _recurrent_initial, (self.size, 4 * self.size))
 
     def __call__(

@@ -1,6 +1,7 @@
 """A bidirectional LSTM encoder and an attentional LSTM decoder that start from a topic vector."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -23,8 +24,9 @@ class Architecture:
     target_words: int
     topic_size: int = 0
     topic_into: str = TopicConfig.into
+    # Whether the topic is also added to the decoder's input and output at every step.
+    topic_every_step: bool = False
     dtype: str = "float32"
-    extras: tuple[str, ...] = ()
 
 
 class Annotations(NamedTuple):
@@ -60,6 +62,7 @@ class Encoder(Part):
     ) -> tuple[Float[Array, "B S H"], Carry]:
         sizes, dtype = self.architecture.sizes, self.architecture.dtype
         half = sizes.hidden // 2
+        lstm = partial(LSTM, half, dtype, sizes.forget_bias)
         zeros = ahead = behind = jnp.zeros((len(inputs), half))
         if self.starts_from_topic("encoder"):
             # Equations 1 and 3 of Takada et al.
@@ -68,10 +71,8 @@ class Encoder(Part):
         for layer in range(sizes.encoder_layers):
             inputs = self.drop(inputs)
             both = (
-                LSTM(half, dtype, False, name=f"forward{layer}")(inputs, Carry(zeros, ahead), mask),
-                LSTM(half, dtype, True, name=f"backward{layer}")(
-                    inputs, Carry(zeros, behind), mask
-                ),
+                lstm(name=f"forward{layer}")(inputs, Carry(zeros, ahead), mask),
+                lstm(reverse=True, name=f"backward{layer}")(inputs, Carry(zeros, behind), mask),
             )
             inputs, final = jax.tree.map(lambda *halves: jnp.concatenate(halves, axis=-1), *both)
         return inputs, final
@@ -80,12 +81,14 @@ class Encoder(Part):
 class Decoder(Part):
     def setup(self) -> None:
         sizes, dtype = self.architecture.sizes, self.architecture.dtype
-        self.layers = [LSTM(sizes.hidden, dtype) for _ in range(sizes.decoder_layers)]
-        self.keys = Dense(sizes.hidden, dtype, use_bias=False)
+        self.layers = [
+            LSTM(sizes.hidden, dtype, sizes.forget_bias) for _ in range(sizes.decoder_layers)
+        ]
+        self.keys = Dense(sizes.hidden, dtype, bias_init=None)
         self.combine = Dense(sizes.hidden, dtype)
         self.topic = Dense(sizes.hidden, dtype)
-        self.topic_input = Dense(sizes.embedding, dtype, use_bias=False)
-        self.topic_output = Dense(sizes.hidden, dtype, use_bias=False)
+        self.topic_input = Dense(sizes.embedding, dtype, bias_init=None)
+        self.topic_output = Dense(sizes.hidden, dtype, bias_init=None)
 
     def start(
         self, values: Array, mask: Array, final: Carry, topic: Array
@@ -103,12 +106,12 @@ class Decoder(Part):
         weights = jax.nn.softmax(jnp.where(annotations.mask[:, None], scores, -1e9))
         context = jnp.einsum("bns,bsh->bnh", weights, annotations.values)
         combined = self.combine(jnp.concatenate([context, hidden], axis=-1))
-        if "output" in self.architecture.extras:
+        if self.architecture.topic_every_step:
             combined += self.topic_output(annotations.topic)[:, None]
         return jnp.tanh(combined), weights
 
     def with_topic(self, inputs: Array, annotations: Annotations) -> Array:
-        if "input" in self.architecture.extras:
+        if self.architecture.topic_every_step:
             return inputs + self.topic_input(annotations.topic)[:, None]
         return inputs
 
@@ -160,16 +163,11 @@ class Seq2Seq(Part):
         self.output = Output(shape.target_words, shape.sizes.hidden, dtype)
         self.encoder = Encoder(shape, self.dropout)
         self.decoder = Decoder(shape, self.dropout)
-        self.document = Dense(64, dtype)
 
     def encode(
         self, source: Int[Array, "B S"], topic: Float[Array, "B P"]
     ) -> tuple[Annotations, Carry]:
         mask = source != PAD
-        if "learned" in self.architecture.extras:
-            topic = self.document(topic)
-        if "drop" in self.architecture.extras and self.has_rng("dropout"):
-            topic = topic * jax.random.bernoulli(self.make_rng("dropout"), 0.8, (len(topic), 1))
         values, final = self.encoder(self.source(source), mask, topic)
         return self.decoder.start(values, mask, final, topic)
 

@@ -25,6 +25,7 @@ VERSION = 1
 MANIFEST = "run.json"
 # The folders that are whole once the manifest is there. Topics follow, as they may need a base run.
 PREPARED = ("corpus", "text", "memory")
+PARTS = (MANIFEST, *PREPARED, "run.lock", "base", "topics", "members", "tensorboard")
 
 log = logging.getLogger(__name__)
 
@@ -133,10 +134,8 @@ class Run:
 
     def architecture(self, dtype: str = "float32") -> Architecture:
         words = self.source.size + self.topics.tags, self.target.size
-        topic = self.config.topic
-        return Architecture(
-            self.config.model, *words, self.topics.size, topic.into, dtype, topic.extras
-        )
+        topic = self.topics.size, self.config.topic.into, self.topic_method.every_step
+        return Architecture(self.config.model, *words, *topic, dtype)
 
     @cached_property
     def shapes(self) -> Params:

@@ -28,8 +28,15 @@ class DocumentEncoder:
     needs_base: bool = False
 
 
-def _keep_embeddings(counts: Bags, given: Arrays) -> Arrays:
-    return {"axes": given["embeddings"]}
+def _standardise_embeddings(counts: Bags, given: Arrays) -> Arrays:
+    """Shifts and scales them so that the training documents' means have mean 0 and variance 1.
+
+    W and b can undo that, so the model is the paper's. Raw means are so alike that it barely
+    learns from their differences.
+    """
+    means = bags.frequencies(counts) @ given["embeddings"]
+    spread = np.linalg.norm(means.std(axis=0))
+    return {"axes": (given["embeddings"] - means.mean(axis=0)) / (spread if spread > 1e-4 else 1)}
 
 
 def _mean_embedding(counts: Bags, saved: Arrays) -> Dense:
@@ -46,14 +53,8 @@ def _direction_on_axes(counts: Bags, saved: Arrays) -> Dense:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
 
 
-def _top_words(counts: Bags, given: Arrays) -> Arrays:  # EXPERIMENT
-    top = np.argsort(-np.asarray(bags.tf_idf(counts, given["idf"]).sum(axis=0)))[:2048]
-    axes = np.zeros((counts.shape[1], len(top)), np.float32)
-    axes[top, np.arange(len(top))] = 1
-    return {"axes": axes}
-
-
-WORD_MEAN = DocumentEncoder(_keep_embeddings, _mean_embedding, needs_base=True)
-NOUN_MEAN = DocumentEncoder(_keep_embeddings, _mean_embedding, nouns_only=True, needs_base=True)
+WORD_MEAN = DocumentEncoder(_standardise_embeddings, _mean_embedding, needs_base=True)
+NOUN_MEAN = DocumentEncoder(
+    _standardise_embeddings, _mean_embedding, nouns_only=True, needs_base=True
+)
 LATENT = DocumentEncoder(_learn_axes, _direction_on_axes)
-BAG = DocumentEncoder(_top_words, _direction_on_axes)

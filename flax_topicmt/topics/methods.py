@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from flax_topicmt.errors import InputError, unknown
-from flax_topicmt.topics.documents import BAG, LATENT, NOUN_MEAN, WORD_MEAN, DocumentEncoder
+from flax_topicmt.topics.documents import LATENT, NOUN_MEAN, WORD_MEAN, DocumentEncoder
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Method:
     label_vector: bool = False
     # How it holds the document, if it does.
     document: DocumentEncoder | None = None
+    # Whether the decoder sees the vector at every step, and not only in its first state.
+    every_step: bool = False
 
     @property
     def uses_labels(self) -> bool:
@@ -33,20 +35,24 @@ METHODS = {
     "tag_transform": Method(label_vector=True),
     "doc_mean": Method(document=WORD_MEAN),
     "doc_nouns": Method(document=NOUN_MEAN),
-    "ours": Method(label_vector=True, document=LATENT),
-    "lsa": Method(document=LATENT),
-    "bag": Method(document=BAG),
+    "ours": Method(label_vector=True, document=LATENT, every_step=True),
 }
 
 
-def choose_method(name: str, has_documents: bool, has_labels: bool) -> str:
+# Fewer say too little of what documents are like, and may come from stray blank lines.
+_ENOUGH_DOCUMENTS = 20
+
+
+def choose_method(name: str, documents: int, has_labels: bool) -> str:
     """The method that `topic.method` names, if the corpus has what it needs."""
     if name == "auto":
-        return "ours" if has_documents else "tag_transform" if has_labels else "none"
+        return (
+            "ours" if documents >= _ENOUGH_DOCUMENTS else "tag_transform" if has_labels else "none"
+        )
     if name not in METHODS:
         raise unknown("topic.method", name, ["auto", *METHODS])
     method = METHODS[name]
-    if method.document and not has_documents:
+    if method.document and not documents:
         raise InputError(f"topic.method={name} needs documents, and the training data has none.")
     if method.uses_labels and not method.document and not has_labels:
         raise InputError(f"topic.method={name} needs labels, and the training data has none.")

@@ -1,14 +1,17 @@
 """What a run knows of topics, and the topic of a sentence."""
 
 import json
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from flax_topicmt.corpus import Example
 from flax_topicmt.errors import InputError, unknown
@@ -35,11 +38,11 @@ class Topics:
     method: Method
     source: Tokenizer
     labels: list[str] = field(default_factory=list)
-    # How many labels to infer for a document: the median in training.
+    # How many labels to infer for a document: the median of a training sentence.
     labels_each: int = 1
     # The training documents, in the order of arrays["vectors"].
     documents: list[str] = field(default_factory=list)
-    # As needed: "idf" [V], "centroids" [V labels], "vectors" [documents P] and the encoder's own.
+    # As needed: "idf" [V], "centroids" [V labels+1], "vectors" [documents P] and the encoder's own.
     arrays: dict[str, Dense] = field(default_factory=dict)
 
     @classmethod
@@ -56,29 +59,36 @@ class Topics:
             return self
         rows, counts = self._count(examples())
         self.arrays["idf"] = bags.inverse_document_frequency(counts)
-        weighted = bags.tf_idf(counts, self.arrays["idf"])
         if method.uses_labels:
-            pairs = {(rows[document_key(e)], label) for e in examples() for label in e.labels}
-            self._learn_labels(sorted(pairs), weighted)
+            self.labels = sorted({label for example in examples() for label in example.labels})
         if method.document:
             base = {} if embeddings is None else {"embeddings": embeddings}
             self.arrays |= method.document.learn(counts, self.arrays | base)
-            self.documents, self.arrays["vectors"] = list(rows), self._vectors(counts)
+        self._describe(rows, counts, examples())
         return self
 
-    def _learn_labels(self, pairs: list[tuple[int, str]], weighted: Bags) -> None:
-        if pairs:
-            self.labels = sorted({label for _, label in pairs})
-            places = [row for row, _ in pairs], [self._label_ids[label] for _, label in pairs]
-            membership = Bags((np.ones(len(pairs)), places), (weighted.shape[0], len(self.labels)))
-            self.labels_each = int(np.median(list(Counter(places[0]).values())))
-            self.arrays["centroids"] = bags.label_centroids(weighted, membership)
+    def for_training_set(self, examples: Callable[[], Iterable[Example]]) -> Self:
+        """The same labels and document encoder, for a model that goes on with other data."""
+        other = replace(self, arrays=dict(self.arrays))
+        if self.method != Method():
+            other._describe(*self._count(examples()), examples())
+        return other
 
-    def with_documents(self, examples: Iterable[Example]) -> Self:
-        """The same topic model, for another training set."""
-        vectors = self.document_vectors(examples)
-        arrays = self.arrays | ({"vectors": np.array(list(vectors.values()))} if vectors else {})
-        return replace(self, documents=list(vectors), arrays=arrays)
+    def _describe(self, rows: dict[str, int], counts: Bags, examples: Iterable[Example]) -> None:
+        """Records the training documents' vectors, and what each label's documents are like."""
+        if self.method.document:
+            self.documents, self.arrays["vectors"] = list(rows), self._vectors(counts)
+        if self.labels:
+            seen = Counter((rows[document_key(e)], self.known(e.labels)) for e in examples)
+            sizes = [len(labels) for _, labels in seen.elements() if labels]
+            self.labels_each = statistics.median_low(sizes or [1])
+            # The last column stands for having no label.
+            membership = sparse.dok_array((len(rows), len(self.labels) + 1))
+            for row, labels in seen:
+                for column in [self._label_ids[label] for label in labels] or [-1]:
+                    membership[row, column] = 1
+            weighted = bags.tf_idf(counts, self.arrays["idf"])
+            self.arrays["centroids"] = bags.label_centroids(weighted, Bags(membership))
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
@@ -147,8 +157,10 @@ class Topics:
         """For each document, the labels whose training documents it is most like."""
         rows, counts = self._count(examples)
         likeness = bags.tf_idf(counts, self.arrays["idf"]) @ self.arrays["centroids"]
-        best = np.sort(np.argsort(-likeness, kind="stable")[:, : self.labels_each])
-        return {key: tuple(self.labels[id] for id in best[row]) for key, row in rows.items()}
+        ranks = np.argsort(-likeness, kind="stable")[:, : self.labels_each].tolist()
+        best = (takewhile(lambda id: id < len(self.labels), ids) for ids in ranks)
+        labels = (self.known(self.labels[id] for id in ids) for ids in best)
+        return dict(zip(rows, labels, strict=True))
 
     def topic(self, labels: Sequence[str], document: Dense | None) -> Topic:
         ids = [self._label_ids[label] for label in self.known(labels)]

@@ -76,7 +76,8 @@ class Learner:
             self.state = State(**items)
         else:
             params = _starting_params(run, member)
-            self.state, self.progress = State(params, _initial_moments(params, lazy)), Progress()
+            self.state = jax.device_get(State(params, _initial_moments(params, lazy)))
+            self.progress = Progress()
 
     def save(self) -> None:
         params, moments = jax.device_get(self.state)
@@ -126,7 +127,8 @@ class Trainer:
     def _fit_chunk(self, bar: Any, device: Device, members: Sequence[Member]) -> None:
         learners: list[Learner] = []
         try:
-            learners = [] if self._is_ending else [Learner(self.run, m) for m in members]
+            with jax.default_device(device):
+                learners = [] if self._is_ending else [Learner(self.run, m) for m in members]
             while not self._is_ending:
                 active = [one for one in learners if steps_left(one.progress, self.config)]
                 if not active:

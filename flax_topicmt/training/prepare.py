@@ -48,7 +48,7 @@ def prepare(
     facts, survey = intake.copy(StoredCorpus(workdir / "corpus"), config.train.dev_size)
     parent = Run.open(config.train.init_from) if config.train.init_from else None
     if not parent:
-        method = choose_method(config.topic.method, bool(survey.documents), survey.has_labels)
+        method = choose_method(config.topic.method, len(survey.documents), survey.has_labels)
         config = replace(config, topic=replace(config.topic, method=method))
     run = Run(workdir, sizing.size_coverage(config), facts, settings.members(config))
     if config.coverage.corpus:
@@ -86,7 +86,7 @@ def learn_topics(run: Run, parent: Run | None, base: Run | None) -> None:
     """From the topics of the run that it starts from, or anew with any base run's embeddings."""
     examples = run.corpus.examples
     if parent:
-        topics = parent.topics.with_documents(examples("train"))
+        topics = parent.topics.for_training_set(lambda: examples("train"))
         labels = {label for e in examples("train") for label in e.labels} - set(topics.labels)
         if labels and topics.labels:
             names = ", ".join(sorted(labels)[:5])

@@ -125,6 +125,6 @@ def _check(config: Config) -> None:
     members(config)
     if config.model.hidden % 2:
         raise InputError("model.hidden must be even: the encoder's two directions share it.")
-    encoder = METHODS[choose_method(config.topic.method, True, True)].document
+    encoder = METHODS[choose_method(config.topic.method, documents=1, has_labels=True)].document
     if encoder and encoder.nouns_only:
         noun_finder(primary_language(config.data.source))

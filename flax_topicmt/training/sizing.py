@@ -66,7 +66,7 @@ def _products_per_second(hardware: Hardware) -> float:
         start = time.perf_counter()
         multiply(matrix, matrix, hardware.dtype).block_until_ready()
         seconds.append(time.perf_counter() - start)
-    return len(hardware.devices) * size**3 / min(seconds)
+    return size**3 / min(seconds)
 
 
 def expected_seconds(run: Run, hardware: Hardware, steps: int, buckets: int) -> float:
@@ -78,4 +78,5 @@ def expected_seconds(run: Run, hardware: Hardware, steps: int, buckets: int) -> 
     tokens = steps * train.batch * (facts.source_tokens + facts.target_tokens) / (2 * facts.pairs)
     # Narrow layers spend more of their time outside the products.
     speed = _EFFICIENCY * min(run.config.model.hidden / 256, 1) * _products_per_second(hardware)
+    speed *= min(len(hardware.devices), len(run.members))  # A member has one device.
     return float(3 * weights * tokens / speed + _SECONDS_TO_COMPILE * (buckets + 1))

@@ -1,5 +1,6 @@
 """From a line to pieces, each with its stored translation or with jobs for the decoder."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -22,6 +23,8 @@ from flax_topicmt.translator.retrieval import Retriever
 _TOKENS_FOR_CHARACTERS = 50_000_000
 # Below this score a pair shares little more than particles and punctuation with the sentence.
 _SIMILAR = 0.3
+# So many tokens are never cut, or a model of single terms would cut inside words.
+_ALWAYS_WHOLE = 12
 
 
 class Piece(NamedTuple):
@@ -53,7 +56,7 @@ class Planner:
         self._run, self._reuses = run, recipe.reuse
         self.sets = retrieval_sets(recipe.adapt)
         self.retriever = Retriever(run, memory) if self.sets or recipe.reuse else None
-        self._segmenter = Segmenter(run.source, run.facts.longest_source)
+        self._segmenter = Segmenter(run.source, max(run.facts.longest_source, _ALWAYS_WHOLE))
 
     def plan(self, line: Line, by_sentence: bool) -> Iterator[tuple[Piece, int]]:
         """At least one piece, each with their number."""
@@ -112,12 +115,10 @@ class Planner:
         source = self._run.source
         spans = source.unknown(text)
         if isinstance(source, Words):
-            marks = [Mark(a, b, "unknown", source.normalize(text[a:b])) for a, b in spans]
-        else:
-            unseen = ((a, b) for a, b in spans if not self._is_seen(text[a:b]))
-            marks = markup.whole_words(text, unseen)
+            return [Mark(a, b, "unknown", source.normalize(text[a:b])) for a, b in spans]
+        marks = markup.whole_words(text, ((a, b) for a, b in spans if not self._is_seen(text[a:b])))
         taught = "\n".join(pair.source for pair in pairs).casefold() if marks else ""
-        return [mark for mark in marks if mark.text.casefold() not in taught]
+        return [mark for mark in marks if not _has_word(taught, mark.text.casefold())]
 
     def _is_seen(self, character: str) -> bool:
         ids = self._run.source.encode(character)
@@ -128,6 +129,10 @@ class Planner:
         return Subwords.spelled_in_bytes(
             self._run.corpus.ids("source").ids[:_TOKENS_FOR_CHARACTERS]
         )
+
+
+def _has_word(text: str, word: str) -> bool:
+    return re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", text) is not None
 
 
 def _hidden_words(text: str, masked: Masked) -> list[str]:

@@ -137,7 +137,7 @@ class Translator:
             for planned in self._planner.plan(line, by_sentence)
         )
         steps = len(self.members) * len(self._planner.sets) * self.recipe.adapt.steps
-        size = min(max(_WINDOW_STEPS // max(steps, 1), self.hardware.workers), _WINDOW)
+        size = min(max(_WINDOW_STEPS // max(steps, 1), self._decoder.appetite), _WINDOW)
         pieces: list[Translation] = []
         while window := list(islice(tasks, size)):
             for task, result in zip(window, self._translate_window(window, advance), strict=True):

@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tarfile
@@ -23,18 +22,6 @@ from flax_topicmt.errors import InputError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "corpora"
 SPLITS = ("train", "dev", "test")
-
-
-@pytest.fixture(autouse=True)
-def loopback_only(monkeypatch):
-    resolve = socket.getaddrinfo
-
-    def guarded(host, *arguments, **keywords):
-        assert host == "127.0.0.1"
-        return resolve(host, *arguments, **keywords)
-
-    monkeypatch.setattr(socket, "getaddrinfo", guarded)
-    monkeypatch.setenv("no_proxy", "*")
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def test_outputs_and_gradients_equal_those_of_flax(reverse):
     cotangents = normal(3, 6, SIZE), (normal(3, SIZE), normal(3, SIZE))
 
     def ours(params, inputs, carry):
-        layer = LSTM(SIZE, "float32", reverse)
+        layer = LSTM(SIZE, "float32", 0.0, reverse)
         outputs, final = layer.apply({"params": params}, inputs, Carry(*carry), mask)
         return outputs, tuple(final)
 

@@ -25,11 +25,17 @@ def learn(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("doc_mean", "犬 が 走る 猫 と 犬"), ("doc_nouns", "犬 猫 犬")]
+    ("name", "documents"),
+    [
+        ("doc_mean", ["犬 が 走る 猫 と 犬", "米 を 炊く", "魚 を 焼く"]),
+        ("doc_nouns", ["犬 猫 犬", "米", "魚"]),
+    ],
 )
-def test_a_document_is_the_mean_of_its_embeddings_wherever_its_lines_are(name, words):
-    wanted = EMBEDDINGS[SOURCE.encode(words)].mean(axis=0)
-    np.testing.assert_allclose(learn(name).document_vectors(TRAINING)["a"], wanted, atol=1e-6)
+def test_a_document_is_its_standardised_mean_embedding_wherever_its_lines_are(name, documents):
+    means = np.array([EMBEDDINGS[SOURCE.encode(words)].mean(axis=0) for words in documents])
+    wanted = (means - means.mean(axis=0)) / np.sqrt(means.var(axis=0).sum())
+    found = list(learn(name).document_vectors(TRAINING).values())
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 def test_a_document_without_nouns_is_zero():
@@ -67,6 +73,20 @@ def test_labels_are_inferred_from_the_text():
     assert learn("tag_both").infer_labels(documents) == {"x": ("pets",), "y": ("food",)}
 
 
+def test_a_document_like_the_unlabelled_ones_gets_no_label():
+    partly = [e._replace(labels=()) if e.document != "a" else e for e in TRAINING]
+    topics = Topics.learn(METHODS["tag_transform"], SOURCE, lambda: partly)
+    assert topics.infer_labels(TRAINING) == {"a": ("pets",), "b": (), "c": ()}
+    unlabelled = [example._replace(labels=()) for example in TRAINING]
+    assert set(topics.for_training_set(lambda: unlabelled).infer_labels(TRAINING).values()) == {()}
+
+
+def test_as_many_labels_are_inferred_as_a_sentence_had():
+    mixed = [example._replace(document="all") for example in TRAINING]
+    topics = Topics.learn(METHODS["tag_transform"], SOURCE, lambda: mixed)
+    assert len(topics.infer_labels(mixed)["all"]) == 1
+
+
 def test_a_label_that_the_model_would_not_heed_is_refused():
     with pytest.raises(InputError, match="Nearest: pets"):
         learn("tag_transform").check(["pest"])
@@ -84,12 +104,12 @@ def test_latent_axes_equal_those_of_an_exact_svd():
 
 
 def test_the_method_follows_from_what_the_corpus_has():
-    found = [choose_method("auto", *has) for has in [(True, False), (False, True), (False, False)]]
+    found = [choose_method("auto", *has) for has in [(50, False), (0, True), (2, False)]]
     assert found == ["ours", "tag_transform", "none"]
     with pytest.raises(InputError, match="needs documents"):
-        choose_method("doc_mean", False, True)
+        choose_method("doc_mean", 0, True)
     with pytest.raises(InputError, match="needs labels"):
-        choose_method("tag_end", True, False)
+        choose_method("tag_end", 50, False)
 
 
 @pytest.mark.parametrize(
