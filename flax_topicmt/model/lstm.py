@@ -51,10 +51,10 @@ def _at(sequence: Array, time: Array) -> Array:
 
 
 def _put(sequence: Array, value: Array, time: Array) -> Array:
-    sequence = jax.lax.dynamic_update_index_in_dim(
+    updated: Array = jax.lax.dynamic_update_index_in_dim(
         sequence, value, time, 1, allow_negative_indices=False
     )
-    return sequence
+    return updated
 
 
 class _Tape(NamedTuple):

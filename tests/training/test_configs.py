@@ -73,10 +73,13 @@ def test_iwslt_trains_both_stages_resumes_in_each_and_lends_its_base(
     assert steps == [0, 1, 0, 1]
 
     table = Run.open(workdir / "base").params()["source"]["table"]
+    talks = {talk: [] for talk in run.topics.training_vectors}
+    for example in run.corpus.examples("train"):
+        talks[example.document] += run.source.encode(example.source)
+    means = np.array([table[ids].mean(axis=0) for ids in talks.values()])
+    wanted = (means - means.mean(axis=0)) / np.sqrt(means.var(axis=0).sum())
+    np.testing.assert_allclose(list(run.topics.training_vectors.values()), wanted, atol=1e-4)
     talk, vector = next(iter(run.topics.training_vectors.items()))
-    sentences = [e.source for e in run.corpus.examples("train") if e.document == talk]
-    ids = [id for sentence in sentences for id in run.source.encode(sentence)]
-    np.testing.assert_allclose(vector, table[ids].mean(axis=0), atol=1e-5)
 
     steps.clear()
     other = train(nouns, tmp_path / "nouns")
