@@ -1,5 +1,6 @@
 """An LSTM whose time loop holds only the recurrent product, forward and backward."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -119,7 +120,7 @@ recur.defvjp(_forward, _backward)
 
 
 def _recurrent_initial(key: Array, shape: tuple[int, int]) -> Array:
-    return jax.random.uniform(key, shape, minval=-1) / shape[0] ** 0.5
+    return jax.random.uniform(key, shape, minval=-1) / math.sqrt(shape[0])
 
 
 class LSTM(nn.Module):

@@ -134,8 +134,14 @@ class Run:
 
     def architecture(self, dtype: str = "float32") -> Architecture:
         words = self.source.size + self.topics.tags, self.target.size
-        topic = self.topics.size, self.config.topic.into, self.topic_method.every_step
-        return Architecture(self.config.model, *words, *topic, dtype)
+        return Architecture(
+            self.config.model,
+            *words,
+            topic_size=self.topics.size,
+            topic_into=self.config.topic.into,
+            topic_every_step=self.topic_method.every_step,
+            dtype=dtype,
+        )
 
     @cached_property
     def shapes(self) -> Params:
