@@ -33,6 +33,7 @@ class Contest(NamedTuple):
     peers: list[Keys]  # The settings that the peer tries.
     pairs: int = 0  # In a fine-tuning set.
     sets: int = 0
+    cores: int = CORES
 
 
 FLOAT32 = {"precision": "float32"}
@@ -55,6 +56,10 @@ CONTESTS = {
         "100 steps on 4 pairs, seconds",
         *("finetune", "seconds_per_finetune", {}, [{}, FLOAT32], 4, 5 * CORES),
     ),
+    "finetune_one_core": Contest(
+        "100 steps on 4 pairs on one core, seconds",
+        *("finetune", "seconds_per_finetune", {}, [{}], 4, 6, 1),
+    ),
     "finetune_large": Contest(
         "100 steps on 1,024 pairs, seconds",
         *("finetune", "seconds_per_finetune", {}, [{}], 1024, CORES),
@@ -70,9 +75,10 @@ class Bench:
     def __init__(self, data: Path, workdir: Path) -> None:
         self.data, self.workdir = data, workdir
 
-    def call(self, side: str, job: str, keys: Keys) -> dict[str, float]:
+    def call(self, side: str, job: str, keys: Keys, cores: int = CORES) -> dict[str, float]:
+        allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
         keys = {"job": job, "data": str(self.data), "workdir": str(self.workdir / side)} | keys
-        command = [*COMMANDS[side], json.dumps(keys)]
+        command = ["taskset", "--cpu-list", allowed, *COMMANDS[side], json.dumps(keys)]
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
         print(side, job, output.splitlines()[-1], file=sys.stderr)
         return dict(json.loads(output.splitlines()[-1]))
@@ -95,12 +101,16 @@ class Bench:
     def row(self, contest: Contest, rounds: int) -> list[str]:
         shared = self.retrieve(contest) if contest.sets else {}
         power = -1 if contest.figure.startswith("seconds") else 1
-        trials = [(self.call("peer", contest.job, shared | keys), keys) for keys in contest.peers]
+
+        def call(side: str, keys: Keys) -> dict[str, float]:
+            return self.call(side, contest.job, shared | keys, contest.cores)
+
+        trials = [(call("peer", keys), keys) for keys in contest.peers]
         first, best = max(trials, key=lambda trial: trial[0][contest.figure] ** power)
         results = {"ours": [], "peer": [first]}
         for turn in range(2 * rounds - 1):
             side, keys = ("peer", best) if turn % 2 else ("ours", contest.ours)
-            results[side].append(self.call(side, contest.job, shared | keys))
+            results[side].append(call(side, keys))
 
         def medians(figure: str) -> list[float]:
             return [statistics.median(one[figure] for one in side) for side in results.values()]

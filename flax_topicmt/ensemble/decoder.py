@@ -88,8 +88,8 @@ def _shape(job: Job, config: AdaptConfig) -> Shape:
         return Shape(bucket(longest, 16), pairs, words=words)
     # The full output layer is half of a step, so it is worth more shapes to spare it padding.
     tokens = int(targets[_schedule(job, config)].sum(axis=1).max())
-    grain = bucket(tokens, 32, halves=False) // 8
-    return Shape(bucket(longest, 12), pairs, max(math.ceil(tokens / grain) * grain, 32))
+    grain = 12 * bucket(tokens, 64, halves=False) // 64  # XLA's CPU kernels take rows in twelves.
+    return Shape(bucket(longest, 12), pairs, max(math.ceil(tokens / grain), 3) * grain)
 
 
 class Decoder:

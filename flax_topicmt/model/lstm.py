@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from flax_topicmt.model.layers import Dense, dot, outer_sum, project
+from flax_topicmt.model.layers import Dense, dot, narrow, outer_sum, project
 
 State = TypeVar("State")
 
@@ -68,7 +68,7 @@ class _Tape(NamedTuple):
 def _forward(
     inputs: Array, kernel: Array, carry: Carry, mask: Array, reverse: bool, dtype: str
 ) -> tuple[tuple[Array, Carry], tuple[_Tape, Array, Array]]:
-    kernel = kernel.astype(dtype)
+    kernel = narrow(kernel, dtype)
 
     def step(time: Array, state: tuple[Carry, Array, _Tape]) -> tuple[Carry, Array, _Tape]:
         carry, outputs, tape = state

@@ -93,14 +93,15 @@ def beam_search(
 
         # Two spare tokens, since END and PAD do not continue a hypothesis.
         values, tokens = top_tokens(logits, beam + 2)
-        largest = values[..., 0]
+        # A slice of top_k's values would make XLA sort in full.
+        largest = values.max(axis=-1)
         base = live.score - largest - jnp.log(jnp.exp(logits - largest[..., None]).sum(axis=-1))
         continues = (tokens != END) & (tokens != PAD) & (time + 1 < limit)[:, None, None]
         scores = jnp.where(continues, base[..., None] + values, -jnp.inf).reshape(batch, -1)
         score, best = jax.lax.top_k(scores, beam)
 
         ending = base + logits[..., END]
-        ending = jnp.where((time > 0) & (ending >= score[:, -1:]), ending, -jnp.inf)
+        ending = jnp.where((time > 0) & (ending >= score.min(1, keepdims=True)), ending, -jnp.inf)
         ending /= penalty(time + 1)[:, None]
         ended = Beams(live.tokens.at[:, :, time].set(END), live.attended, ending)
         done = jax.tree.map(lambda *both: jnp.concatenate(both, axis=1), done, ended)

@@ -3,7 +3,7 @@ import jax
 import numpy as np
 import pytest
 
-from flax_topicmt.model.layers import dropout, project
+from flax_topicmt.model.layers import dropout, narrow, project
 from flax_topicmt.model.lstm import LSTM, Carry
 
 SIZE = 4
@@ -76,6 +76,16 @@ def test_bfloat16_products_and_their_gradients_are_near_the_exact_ones(rows):
     exact = inputs @ kernel, gradient @ kernel.T, inputs.T @ gradient
     for found, wanted in zip(products(inputs, kernel, gradient), exact, strict=True):
         assert np.linalg.norm(found - wanted) < 0.01 * np.linalg.norm(wanted)
+
+
+def test_narrow_equals_astype_in_values_and_gradient():
+    ties = 1 + np.arange(1, 9) / 256
+    values = np.array(
+        [*ties, *-ties, 0, np.inf, np.nan, *np.random.default_rng(0).normal(size=999)], "f4"
+    )
+    found, pull = jax.vjp(lambda values: narrow(values, "bfloat16").astype("f4"), values)
+    np.testing.assert_array_equal(found, values.astype(jax.numpy.bfloat16).astype("f4"))
+    np.testing.assert_array_equal(pull(np.ones_like(values))[0], 1)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
