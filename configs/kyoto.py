@@ -1,6 +1,9 @@
 """Topics on Wikipedia's Kyoto articles, in a size for two CPU cores.
 
 python train.py --config=configs/kyoto.py --workdir=runs/kyoto --config.data.path=ARCHIVE
+
+On one core of an AMD EPYC, Zen 5, preparing takes about 2 minutes and a member about 4.
+docs/topics.md has its scores.
 """
 
 from ml_collections import ConfigDict

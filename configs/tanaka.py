@@ -1,6 +1,8 @@
 """ARMT on 50,000 short Japanese-English pairs (github.com/odashi/small_parallel_enja).
 
 python train.py --config=configs/tanaka.py --workdir=runs/tanaka --config.data.path=FOLDER
+
+It takes about 21 minutes of one core of an AMD EPYC, Zen 5. docs/ensemble.md has its scores.
 """
 
 from ml_collections import ConfigDict

@@ -13,7 +13,7 @@ Matrix = Float[Array, "_ _"]
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def narrow(values: Array, dtype: str) -> Array:
-    """`astype`. On a CPU, integer arithmetic rounds to bfloat16 alike, in under half the time."""
+    """`astype` for weights. On a CPU, integers round to bfloat16 alike in under half the time."""
     if (values.dtype.name, dtype, jax.default_backend()) != ("float32", "bfloat16", "cpu"):
         return values.astype(dtype)
     bits = values.view(jnp.uint32)
@@ -37,7 +37,7 @@ def dot(
     """
     axes = ((1,), (int(transposed),)), ((), ())
     precision = "highest" if dtype == "float32" else None
-    rows = narrow(left.reshape(-1, left.shape[-1]), dtype)
+    rows = left.reshape(-1, left.shape[-1]).astype(dtype)
     product = jax.lax.dot_general(rows, narrow(right, dtype), axes, precision, "float32")
     return product.reshape(*left.shape[:-1], -1)
 
@@ -50,7 +50,7 @@ def outer_sum(left: Float[Array, "... I"], right: Float[Array, "... O"], dtype: 
     """
     rows = left.size // left.shape[-1]
     columns = left.reshape(2 - rows % 2, -1, left.shape[-1]).transpose(2, 0, 1).astype(dtype)
-    return dot(columns.reshape(-1, rows), right.reshape(rows, -1), dtype)
+    return dot(columns.reshape(-1, rows), right.reshape(rows, -1).astype(dtype), dtype)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))

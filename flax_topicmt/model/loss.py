@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from flax_topicmt.model.layers import dot, narrow, outer_sum
+from flax_topicmt.model.layers import dot, outer_sum
 from flax_topicmt.model.rows import Rows, renumber
 from flax_topicmt.model.seq2seq import Params, Seq2Seq
 from flax_topicmt.text.symbols import PAD
@@ -46,7 +46,7 @@ def _forward(
         losses += smoothing * (own[:, 0] - states @ (uniform @ table) - uniform @ bias)
         wanted = (1 - smoothing) * wanted + smoothing * uniform
     d_logits = weights[:, None] * (odds * (1 / total) - wanted)
-    return weights @ losses, (states, table, narrow(d_logits, dtype))
+    return weights @ losses, (states, table, d_logits.astype(dtype))
 
 
 def _backward(
