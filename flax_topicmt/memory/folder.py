@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from flax_topicmt.corpus import Example
 from flax_topicmt.errors import InputError
+from flax_topicmt.locks import try_to_lock
 from flax_topicmt.memory.segment import Arrays, Segment, index_examples
 
 FORMAT = "topicmt-memory"
@@ -132,9 +133,7 @@ class Writer:
 def writing(folder: Path) -> Iterator[Writer]:
     """Waits for other writers. At the end, deletes the files that the manifest does not list."""
     with (folder / _LOCK).open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_to_lock(lock):
             log.info("Waiting for another writer of %s.", folder)
             fcntl.flock(lock, fcntl.LOCK_EX)
         try:

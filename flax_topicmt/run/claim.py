@@ -1,11 +1,11 @@
 """One trainer to a directory, and none in a directory that holds something else."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from flax_topicmt.errors import InputError
+from flax_topicmt.locks import try_to_lock
 from flax_topicmt.run import files
 from flax_topicmt.run.directory import MANIFEST, PREPARED, Run
 
@@ -23,14 +23,11 @@ def claim(workdir: Path) -> Iterator[Run | None]:
         raise InputError(f"{workdir} holds something other than a run. Name a new --workdir.")
     created = [folder for folder in (workdir, *workdir.parents) if not folder.exists()]
     workdir.mkdir(parents=True, exist_ok=True)
-    # The system releases the lock when the process ends, however it ends.
     with (workdir / _LOCK).open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_to_lock(lock):
             raise InputError(
                 f"Another process is training in {workdir}. Wait for it, or name another --workdir."
-            ) from None
+            )
         if (workdir / MANIFEST).exists():
             yield Run.open(workdir)
             return

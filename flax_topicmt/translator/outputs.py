@@ -1,6 +1,5 @@
 """Files that are written line by line, and that an interrupted command goes on with."""
 
-import fcntl
 import hashlib
 import logging
 import os
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TextIO
 
 from flax_topicmt.errors import InputError
+from flax_topicmt.locks import try_to_lock
 
 log = logging.getLogger(__name__)
 
@@ -101,12 +101,10 @@ def resuming(marker: Path, work: str, tracks: Sequence[Sequence[Part]]) -> Itera
     fingerprint = hashlib.sha256(work.encode()).hexdigest()
     marker.parent.mkdir(parents=True, exist_ok=True)
     with marker.open("a+") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_to_lock(file):
             raise InputError(
                 f"Another command is writing this output, and holds {marker}. Wait for it to end."
-            ) from None
+            )
         file.seek(0)
         earlier = file.read()
         done = min(map(_count, tracks)) if earlier == fingerprint else 0
