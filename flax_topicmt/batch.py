@@ -44,7 +44,7 @@ def _read(ids: Ids, way: str) -> Ids:
     return ids[::-1] if way == "r" else ids
 
 
-def _pad(sequences: Iterable[Ids], rows: int, length: int) -> HostArray:
+def pad(sequences: Iterable[Ids], rows: int, length: int) -> HostArray:
     padded = np.full((rows, length), PAD, np.int32)
     for row, ids in zip(padded, sequences, strict=False):
         row[: len(ids)] = ids
@@ -58,7 +58,7 @@ def _sources(
     ids = ([*s.topic.before, *_read(s.source, direction[0]), *s.topic.after] for s in sentences)
     vectors = np.zeros((rows, len(sentences[0].topic.vector)), np.float32)
     vectors[: len(sentences)] = [sentence.topic.vector for sentence in sentences]
-    return _pad(ids, rows, length), vectors
+    return pad(ids, rows, length), vectors
 
 
 def make_batch(
@@ -66,7 +66,7 @@ def make_batch(
 ) -> Batch:
     source, topic = _sources(pairs, direction, rows, source_length)
     targets = ([*_read(pair.target, direction[1]), END] for pair in pairs)
-    return Batch(source, _pad(targets, rows, target_length), topic)
+    return Batch(source, pad(targets, rows, target_length), topic)
 
 
 def output_limit(source_length: int, ratio: float) -> int:
@@ -80,7 +80,7 @@ def make_query(
     source, topic = _sources(sentences, direction, rows, length)
     words = ([0] * len(s.topic.before) + [1] * len(s.source) for s in sentences)
     limits = ([output_limit(len(sentence.source), ratio)] for sentence in sentences)
-    return Query(source, topic, _pad(words, rows, length) == 1, _pad(limits, rows, 1)[:, 0])
+    return Query(source, topic, pad(words, rows, length) == 1, pad(limits, rows, 1)[:, 0])
 
 
 def read_hypothesis(

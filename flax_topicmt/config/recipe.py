@@ -35,6 +35,9 @@ class SearchConfig:
     # A candidate's score is its log-likelihood / length ** length_penalty. Lengths count only up
     # to half of the length limit, which is a few tokens more than the expected length.
     length_penalty: float = 0.0
+    # Whether a member that is not fine-tuned scores only the most frequent target words, and those
+    # that go with the sentence's words in the training pairs.
+    shortlist: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from flax_topicmt.batch import Encoded, HostArray, Ids, bucket
 from flax_topicmt.config import AdaptConfig, Recipe
 from flax_topicmt.devices import Device, Hardware, shrinking
 from flax_topicmt.ensemble.finetune import Lesson, adapt_and_search, search_members
+from flax_topicmt.ensemble.lexicon import Lexicon
 from flax_topicmt.ensemble.members import Member, stack
 from flax_topicmt.model.rows import Rows
-from flax_topicmt.model.search import Beams
+from flax_topicmt.model.search import Beams, Shortlist
 from flax_topicmt.model.seq2seq import Architecture, Params
 from flax_topicmt.text.symbols import RESERVED
 
@@ -25,6 +26,8 @@ Advance = Callable[[float], object]
 
 # Each member's sentences in one search without fine-tuning.
 _SEARCH_BATCH = 64
+# A search's shortlist has this many words of the sentence's own for each token of its bucket.
+_OWN_WORDS = 4
 # A fine-tuned model with its gradients, moments and activations, in copies of its parameters.
 _WORKING_COPIES = 6
 # The fewest rows in a shortlist. Spare ones go to the lowest ids.
@@ -101,12 +104,14 @@ class Decoder:
         params: Mapping[Member, Params],
         length_ratio: float,
         hardware: Hardware,
+        lexicon: Lexicon | None = None,
     ) -> None:
         self.architecture = architecture
         self.members = list(params)
         self._params = dict(params)
         self._ratio = length_ratio
         self._hardware = hardware
+        self._lexicon = lexicon
         self._placed: dict[tuple[Device, tuple[Member, ...]], Params] = {}
         size = sum(leaf.nbytes for leaf in jax.tree.leaves(params[self.members[0]]))
         self._chunk = hardware.capacity(_WORKING_COPIES * size)
@@ -197,9 +202,18 @@ class Decoder:
             settings = self.architecture, recipe.adapt, recipe.search, shape.tokens, length
             found = adapt_and_search(*settings, params, lessons, queries)
         else:
-            queries = stack([query(jobs, member, rows) for member in members])
+            shortlist = self._shortlist(jobs, rows, shape) if recipe.search.shortlist else None
+            queries = stack([query(jobs, m, rows)._replace(shortlist=shortlist) for m in members])
             found = search_members(self.architecture, recipe.search, length, params, queries)
         return Beams(*(leaf.tolist() for leaf in jax.device_get(found)))
+
+    def _shortlist(self, jobs: list[Job], rows: int, shape: Shape) -> Shortlist | None:
+        lexicon, size = self._lexicon, _OWN_WORDS * shape.length
+        if not lexicon or 2 * (len(lexicon.common) + size) > self.architecture.target_words:
+            return None
+        source = batch.pad((job.sentence.source for job in jobs), rows, shape.length)
+        own: HostArray = lexicon.own_words(source, size)
+        return Shortlist(lexicon.common, own, lexicon.sample, lexicon.correction)
 
     def _place(self, device: Device, members: tuple[Member, ...]) -> Params:
         if (device, members) not in self._placed:

@@ -8,7 +8,7 @@ from flax_topicmt.ensemble.selection import SELECTORS
 from flax_topicmt.errors import InputError, unknown
 from flax_topicmt.memory import SIMILARITIES
 
-_NORMALISED = SearchConfig(length_penalty=1.0)
+_NORMALISED = SearchConfig(length_penalty=1.0, shortlist=True)
 
 RECIPES = {
     "base": Recipe(("1",), AdaptConfig(sets=()), _NORMALISED, select="max"),

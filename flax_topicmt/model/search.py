@@ -8,13 +8,26 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from flax_topicmt.config import SearchConfig
+from flax_topicmt.model.layers import dot
 from flax_topicmt.model.seq2seq import DecoderState, Params, Seq2Seq
 from flax_topicmt.text.symbols import END, PAD
 
 # (previous tokens [B K], state) -> (logits [B K V], attended source position [B K], state)
 Step = Callable[[Array, Any], tuple[Array, Array, Any]]
 
+# A step's logits come in whole blocks of this many.
 _BLOCK = 64
+
+
+class Shortlist(NamedTuple):
+    """The only target words that a search scores."""
+
+    common: Int[Array, "_"]  # For every sentence. The reserved ids come first.
+    own: Int[Array, "B W"]  # Further ones, filled up with PAD.
+    # Words that are never chosen. Each stands for exp(correction) of those that are left out, so
+    # that the others' probabilities do not swell where the model is unsure.
+    sample: Int[Array, "R"]
+    correction: Float[Array, "R"]
 
 
 class Query(NamedTuple):
@@ -24,6 +37,7 @@ class Query(NamedTuple):
     topic: Float[Array, "B P"]
     copyable: Bool[Array, "B S"]  # Words, as against tags and padding.
     limit: Int[Array, "B"]  # The most tokens in a translation, END included; 0 for an unused row.
+    shortlist: Shortlist | None = None
 
 
 class Beams(NamedTuple):
@@ -39,27 +53,30 @@ def _select(tree: Any, chosen: Int[Array, "B N"]) -> Any:
     return jax.tree.map(lambda leaf: leaf.at[rows, chosen].get(mode="promise_in_bounds"), tree)
 
 
-def top_tokens(
-    logits: Float[Array, "B K V"], count: int
-) -> tuple[Float[Array, "B K N"], Int[Array, "B K N"]]:
-    """`lax.top_k` by way of the maxima of blocks, which is several times as quick on a CPU."""
-    *beams, words = logits.shape
-    if words <= count * _BLOCK or words % _BLOCK:
-        return jax.lax.top_k(logits, min(count, words))
-    blocks = logits.reshape(*beams, -1, _BLOCK)
-    _, best = jax.lax.top_k(blocks.max(axis=-1), count)
-    finalists = jnp.take_along_axis(blocks, best[..., None], axis=2, mode="promise_in_bounds")
-    values, places = jax.lax.top_k(finalists.reshape(*beams, -1), count)
-    return values, jnp.take_along_axis(best, places // _BLOCK, axis=-1) * _BLOCK + places % _BLOCK
+def continuations(
+    logits: Float[Array, "B K V"], scores: Float[Array, "B K"]
+) -> tuple[Float[Array, "B K"], Int[Array, "B K"], Int[Array, "B K"], Float[Array, "B K"]]:
+    """The scores, parents and tokens of the best continuations, and each hypothesis's score if it
+    ends. They lie in the blocks with the best maxima, which spares a CPU most of `top_k`."""
+    batch, beam, _ = logits.shape
+    blocks = logits.reshape(batch, beam, -1, _BLOCK)
+    maxima = blocks.max(axis=-1)
+    largest = maxima.max(axis=-1)
+    base = scores - largest - jnp.log(jnp.exp(logits - largest[..., None]).sum(axis=-1))
 
+    def going_on(values: Array, tokens: Array) -> Array:
+        return jnp.where((tokens == END) | (tokens == PAD), -jnp.inf, values)
 
-def _whole_blocks(output: Params) -> Params:
-    """The output layer, filled up with words that are never chosen."""
-    extra = -len(output["bias"]) % _BLOCK
-    return {
-        "table": jnp.pad(output["table"], ((0, extra), (0, 0))),
-        "bias": jnp.pad(output["bias"], (0, extra), constant_values=-jnp.inf),
-    }
+    places = jnp.arange(_BLOCK)
+    maxima = maxima.at[..., 0].set(going_on(logits[..., :_BLOCK], places).max(axis=-1))
+    _, chosen = jax.lax.top_k((base[..., None] + maxima).reshape(batch, -1), beam)
+    parents, numbers = jnp.divmod(chosen, maxima.shape[-1])
+    finalists = _select(blocks.reshape(batch, -1, _BLOCK), chosen)
+    finalists = going_on(finalists, numbers[..., None] * _BLOCK + places)
+    finalists += _select(base, parents)[..., None]
+    scores, best = jax.lax.top_k(finalists.reshape(batch, -1), beam)
+    parents, numbers = _select((parents, numbers), best // _BLOCK)
+    return scores, parents, numbers * _BLOCK + best % _BLOCK, base + logits[..., END]
 
 
 def beam_search(
@@ -90,25 +107,16 @@ def beam_search(
         time, live, done, previous, state = loop
         logits, attended, state = step(previous, state)
         live = live._replace(attended=live.attended.at[:, :, time].set(attended))
+        score, parents, previous, ending = continuations(logits, live.score)
+        score = jnp.where((time + 1 < limit)[:, None], score, -jnp.inf)
 
-        # Two spare tokens, since END and PAD do not continue a hypothesis.
-        values, tokens = top_tokens(logits, beam + 2)
-        # A slice of top_k's values would make XLA sort in full.
-        largest = values.max(axis=-1)
-        base = live.score - largest - jnp.log(jnp.exp(logits - largest[..., None]).sum(axis=-1))
-        continues = (tokens != END) & (tokens != PAD) & (time + 1 < limit)[:, None, None]
-        scores = jnp.where(continues, base[..., None] + values, -jnp.inf).reshape(batch, -1)
-        score, best = jax.lax.top_k(scores, beam)
-
-        ending = base + logits[..., END]
         ending = jnp.where((time > 0) & (ending >= score.min(1, keepdims=True)), ending, -jnp.inf)
         ending /= penalty(time + 1)[:, None]
         ended = Beams(live.tokens.at[:, :, time].set(END), live.attended, ending)
         done = jax.tree.map(lambda *both: jnp.concatenate(both, axis=1), done, ended)
         done = _select(done, jax.lax.top_k(done.score, n_best)[1])
 
-        previous = _select(tokens.reshape(batch, -1), best)
-        live, state = _select((live, state), best // tokens.shape[-1])
+        live, state = _select((live, state), parents)
         live = live._replace(tokens=live.tokens.at[:, :, time].set(previous), score=score)
         return time + 1, live, done, previous, state
 
@@ -119,16 +127,47 @@ def beam_search(
     return done
 
 
+def _scorer(
+    output: Params, shortlist: Shortlist | None, dtype: str
+) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+    """A function from states to logits, and one from the logits' columns to words."""
+    table, bias = output["table"], output["bias"]
+    if shortlist is None:
+        extra = -len(bias) % _BLOCK
+        table = jnp.pad(table, ((0, extra), (0, 0)))
+        bias = jnp.pad(bias, (0, extra), constant_values=-jnp.inf)
+        return lambda states: dot(states, table, dtype, transposed=True) + bias, lambda ids: ids
+
+    common, own, sample, correction = shortlist
+    own = jnp.pad(own, ((0, 0), (0, -(len(common) + own.shape[1]) % _BLOCK)), constant_values=PAD)
+    words = jnp.hstack([jnp.tile(common, (len(own), 1)), own])
+    is_own = (sample[:, None] == own[:, None]).any(axis=-1)
+    sample_bias = jnp.where(is_own, -jnp.inf, bias[sample] + correction)[:, None]
+    bias = bias[words].at[:, len(common) :].add(jnp.where(own == PAD, -jnp.inf, 0))[:, None]
+    common_table, sample_table, own_tables = table[common], table[sample], table[own].mT
+
+    def score(states: Float[Array, "B K H"]) -> Float[Array, "B K V"]:
+        parts = dot(states, common_table, dtype, transposed=True), states @ own_tables
+        rest = dot(states, sample_table, dtype, transposed=True) + sample_bias
+        logits = jnp.concatenate(parts, axis=-1) + bias
+        return logits.at[..., PAD].set(jax.nn.logsumexp(rest, axis=-1))
+
+    return score, lambda ids: _select(words, ids.reshape(len(ids), -1)).reshape(ids.shape)
+
+
 def search(
     model: Seq2Seq, params: Params, query: Query, length: int, config: SearchConfig
 ) -> Beams:
-    params = params | {"output": _whole_blocks(params["output"])}
     network = model.bind({"params": params})
     annotations, carry = network.encode(query.source, query.topic)
+    score, words = _scorer(params["output"], query.shortlist, model.architecture.dtype)
 
     def step(previous: Array, state: DecoderState) -> tuple[Array, Array, Any]:
-        logits, weights, state = model.bind({"params": params}).step(previous, state, annotations)
-        return logits, jnp.where(query.copyable[:, None], weights, -1).argmax(axis=-1), state
+        state, weights = model.bind({"params": params}).step(words(previous), state, annotations)
+        attended = jnp.where(query.copyable[:, None], weights, -1).argmax(axis=-1)
+        # Without the barrier, XLA adds the bias anew for each pass over the logits.
+        return jax.lax.optimization_barrier(score(state.attentional)), attended, state
 
     state = network.decoder.initial_state(carry, config.beam)
-    return beam_search(step, state, query.limit, length, config)
+    beams = beam_search(step, state, query.limit, length, config)
+    return beams._replace(tokens=words(beams.tokens))

@@ -186,10 +186,9 @@ class Seq2Seq(Part):
 
     def step(
         self, previous: Int[Array, "B K"], state: DecoderState, annotations: Annotations
-    ) -> tuple[Float[Array, "B K V"], Float[Array, "B K S"], DecoderState]:
-        """Logits for the next token, the attention behind them, and the next state."""
-        state, weights = self.decoder.step(self.target(previous), state, annotations)
-        return self.output(state.attentional), weights, state
+    ) -> tuple[DecoderState, Float[Array, "B K S"]]:
+        """The state from which the next token is predicted, and the attention behind it."""
+        return self.decoder.step(self.target(previous), state, annotations)
 
 
 def initial_params(architecture: Architecture, seed: int | Array) -> Params:

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,16 @@ class Sentences:
     def __getitem__(self, index: int) -> list[int]:
         ids: list[int] = self.ids[self._offsets[index] : self._offsets[index + 1]].tolist()
         return ids
+
+    def occurrences(self, chosen: NDArray[np.intp], words: int) -> Any:
+        """A sparse matrix with a row for each chosen sentence and a 1 for each of its words."""
+        from scipy.sparse import csr_array
+
+        ones = np.ones(len(self.ids), bool)
+        every = csr_array((ones, self.ids, self._offsets), (len(self.lengths), words))
+        matrix = every[chosen]
+        matrix.sum_duplicates()
+        return matrix.astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import jax
+import numpy as np
 
 from flax_topicmt.config import Config, flatten, override
+from flax_topicmt.ensemble.lexicon import Lexicon
 from flax_topicmt.ensemble.members import Member
 from flax_topicmt.errors import InputError, unknown
 from flax_topicmt.memory import Memory
@@ -23,6 +25,7 @@ from flax_topicmt.topics import METHODS, Method, Topics
 
 VERSION = 1
 MANIFEST = "run.json"
+LEXICON = "corpus/lexicon.npz"
 # The folders that are whole once the manifest is there. Topics follow, as they may need a base run.
 PREPARED = ("corpus", "text", "memory")
 PARTS = (MANIFEST, *PREPARED, "run.lock", "base", "topics", "members", "tensorboard")
@@ -128,6 +131,14 @@ class Run:
         """The options of `metrics.bleu` that suit this run's output."""
         is_tokens = self.config.text.tokenizer != "sentencepiece"
         return {"language": self.target.language, "tokenize": "none" if is_tokens else None}
+
+    @cached_property
+    def lexicon(self) -> Lexicon | None:
+        """Without one, a search scores every word."""
+        if not (self.path / LEXICON).exists():
+            return None
+        with np.load(self.path / LEXICON) as arrays:
+            return Lexicon(**arrays)
 
     def memory(self) -> Memory:
         return Memory.open(self.path / "memory")

@@ -10,11 +10,15 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from flax_topicmt.config import Config
+from flax_topicmt.ensemble.lexicon import Lexicon
 from flax_topicmt.errors import InputError
 from flax_topicmt.memory import Memory
 from flax_topicmt.run import Run, files
 from flax_topicmt.run.corpus import StoredCorpus
+from flax_topicmt.run.directory import LEXICON
 from flax_topicmt.text.tokenizers import Subwords, Words, primary_language
 from flax_topicmt.topics import METHODS, Topics, choose_method
 from flax_topicmt.training import settings, sizing
@@ -25,6 +29,8 @@ log = logging.getLogger(__name__)
 
 # SentencePiece learns from an even sample of at most this many sentences.
 _SUBWORD_SAMPLE = 200_000
+# And the lexicon from this many pairs.
+_LEXICON_SAMPLE = 2_000_000
 
 
 def reopen(run: Run, config: Config, intake: Intake, outside: Outside) -> None:
@@ -70,6 +76,7 @@ def prepare(
             Memory.build(workdir / "memory", run.corpus.examples("train"), *languages)
 
     _measure(run, parent, intake.left_out["train"])
+    _learn_lexicon(run, parent)
     for name, reasons in (intake.left_out | {"the outside corpus": outside.left_out}).items():
         for reason, count in (+reasons).items():
             log.info("Pairs left out of %s for %s: %d.", name, reason, count)
@@ -148,6 +155,18 @@ def _learn_words(run: Run, side: str, sentences: Iterator[str]) -> None:
         tokens.seek(0)
         run.corpus.write_ids(side, map(Words(model, ready, language).encode, tokens))
     (run.path / "text" / side).write_bytes(model)
+
+
+def _learn_lexicon(run: Run, parent: Run | None) -> None:
+    if parent and not parent.lexicon:
+        return  # The new pairs alone would leave out words that the parent knows.
+    usable = run.corpus.usable(run.config.text.max_length)
+    sample = usable[:: math.ceil(len(usable) / _LEXICON_SAMPLE)]
+    source = run.corpus.ids("source").occurrences(sample, run.source.size)
+    target = run.corpus.ids("target").occurrences(sample, run.target.size)
+    lexicon = Lexicon.learn(source, target, parent.lexicon if parent else None)
+    with files.drafting(run.path / LEXICON) as draft, draft.open("wb") as file:
+        np.savez(file, **vars(lexicon))
 
 
 def _measure(run: Run, parent: Run | None, left_out: Counter[str]) -> None:

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from flax_topicmt.config import SearchConfig
-from flax_topicmt.model.search import Query, search, top_tokens
+from flax_topicmt.model.search import Query, Shortlist, continuations, search
 from flax_topicmt.model.seq2seq import Seq2Seq
 from flax_topicmt.text.symbols import END, PAD
 
 
-def find(architecture, params, source, topic, limits, length, config):
-    query = Query(source, topic, source != PAD, np.array(limits))
+def find(architecture, params, source, topic, limits, length, config, shortlist=None):
+    query = Query(source, topic, source != PAD, np.array(limits), shortlist)
     run = jax.jit(partial(search, Seq2Seq(architecture), length=length, config=config))
     beams = jax.device_get(run(params, query))
     return [
@@ -83,8 +83,30 @@ def test_padding_and_neighbours_change_nothing(make_model, pairs):
     assert dict(together) == pytest.approx(dict(alone), abs=1e-3)
 
 
-def test_top_tokens_equals_sorting():
-    logits = np.random.default_rng(0).normal(size=(2, 3, 1280)).astype("f4")
+def test_continuations_equal_sorting():
+    random = np.random.default_rng(0)
+    logits, scores = random.normal(size=(2, 3, 1280)).astype("f4"), -random.random((2, 3), "f4")
     logits[0, 0, 64:70] += 9  # All in one block.
-    _, tokens = jax.jit(top_tokens, static_argnums=1)(logits, 6)
-    np.testing.assert_array_equal(tokens, np.argsort(-logits)[..., :6])
+    logits[1, :, [PAD, END]] += 9  # Neither goes on.
+    found, parents, tokens, ending = jax.jit(continuations)(logits, scores)
+    every = np.array(jax.nn.log_softmax(logits)) + scores[..., None]
+    np.testing.assert_allclose(ending, every[..., END], atol=1e-4)
+    every[..., [PAD, END]] = -np.inf
+    every = every.reshape(2, -1)
+    np.testing.assert_array_equal(parents * 1280 + tokens, np.argsort(-every)[:, :3])
+    np.testing.assert_allclose(found, -np.sort(-every)[:, :3], atol=1e-4)
+
+
+def test_a_shortlist_whose_sample_is_all_the_rest_keeps_the_exact_scores(make_model, pairs):
+    model, common = make_model(words=500), np.arange(40)
+    own = np.array([[70, 300, 41], [499, PAD, PAD]])
+    model[1]["output"]["bias"][PAD] = -100  # As after training.
+    rest = np.arange(40, 500)
+    shortlist = Shortlist(common, own, rest, np.zeros(len(rest), "f4"))
+    config = SearchConfig(4, 4, 0.0)
+    found = find(*model, pairs.source[:2], pairs.topic[:2], [6, 6], 6, config, shortlist)
+    for beam, words, source, topic in zip(found, own, pairs.source, pairs.topic, strict=False):
+        assert len(beam) == 4
+        assert {token for ids, _ in beam for token in ids} <= {*common, *words} - {PAD}
+        wanted, _ = teacher_forced(*model, source, topic, [ids for ids, _ in beam], 6)
+        np.testing.assert_allclose([score for _, score in beam], wanted, atol=1e-3)
