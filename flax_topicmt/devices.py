@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import mmap
 import os
 import platform
@@ -18,6 +19,7 @@ import platformdirs
 
 from flax_topicmt.config import DeviceConfig
 from flax_topicmt.errors import InputError
+from flax_topicmt.hosts import join
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -64,14 +66,21 @@ def _is_fast_in_bfloat16(device: Device) -> bool:
     return not capability.isdigit() or int(capability) >= 8
 
 
+def _free_memory(device: Device) -> int:
+    statistics = device.memory_stats()
+    return int(statistics["bytes_limit"] - statistics["bytes_in_use"])
+
+
 class Hardware:
+    """`devices` are this process's, and `all_devices` those of all its `hosts`."""
+
     def __init__(self, config: DeviceConfig) -> None:
         _prepare_process()
-        self.config = config
+        self.config, self.hosts = config, join(config)
         visible = jax.local_devices()
         if any(index >= len(visible) for index in config.ids):
             raise InputError(f"device.ids takes numbers from 0 to {len(visible) - 1} here.")
-        self.devices = [visible[index] for index in config.ids] or visible
+        self.devices = [visible[index] for index in dict.fromkeys(config.ids)] or visible
         self.on_cpu = self.devices[0].platform == "cpu"
         self.dtype: str = config.precision
         if config.precision == "auto":
@@ -83,12 +92,16 @@ class Hardware:
         )
         # Small models keep cores busier side by side than with each product split among them.
         self.workers = max(len(self.devices), self.cores if self.on_cpu else 1)
+        ids = self.hosts.gather(f"device.precision={self.dtype}", [d.id for d in self.devices])
+        by_id = {device.id: device for device in jax.devices()}
+        self.all_devices = [by_id[number] for numbers in ids for number in numbers]
 
     def announce(self) -> None:
-        kinds = Counter(device.device_kind for device in self.devices)
+        kinds = Counter(device.device_kind for device in self.all_devices)
         names = ", ".join(f"{count} x {kind}" for kind, count in kinds.items())
         cores = f" with {self.cores} cores" if self.on_cpu else ""
-        log.info("Devices: %s%s, multiplying in %s.", names, cores, self.dtype)
+        hosts = f" in {self.hosts.count} processes" if self.hosts.count > 1 else ""
+        log.info("Devices: %s%s, multiplying in %s.", names, hosts or cores, self.dtype)
         if self.on_cpu and NVIDIA_DRIVER.exists():
             log.warning(
                 "Warning: this machine has an NVIDIA card that JAX is not using. "
@@ -96,11 +109,10 @@ class Hardware:
             )
 
     def capacity(self, bytes_each: int) -> int:
-        """How many models of this size one call takes."""
+        """How many models of this size one call takes on one device."""
         if self.config.chunk or self.on_cpu:
             return self.config.chunk or 1
-        statistics = self.devices[0].memory_stats()
-        free = self.config.memory * 1e9 or statistics["bytes_limit"] - statistics["bytes_in_use"]
+        free = min(self.config.memory * 1e9 or math.inf, *map(_free_memory, self.devices))
         return int(min(max(free // bytes_each, 1), _LARGEST_CHUNK))
 
     def map(

@@ -5,6 +5,7 @@ import json
 import math
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -20,13 +21,14 @@ from flax_topicmt.corpus.readers import SUFFIXES
 from flax_topicmt.ensemble.recipes import DEFAULT_METHOD, RECIPES
 from flax_topicmt.ensemble.selection import SELECTORS
 from flax_topicmt.errors import InputError
+from flax_topicmt.hosts import join
 from flax_topicmt.progress import progress_bar
 from flax_topicmt.run import Run
 from flax_topicmt.run.directory import PARTS
 from flax_topicmt.translator import Translation, Translator, inputs, outputs
 from flax_topicmt.translator.lines import Line, Rereadable, as_examples, with_topics
 from flax_topicmt.translator.outputs import Part
-from flax_topicmt.translator.translator import decoding_settings
+from flax_topicmt.translator.translator import decoding_settings, device_settings
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -51,9 +53,13 @@ def main(argv: Sequence[str]) -> None:
     arguments, overrides = flags.parse(_parser(), argv)
     if arguments.select:
         overrides["select"] = arguments.select
-    command = _Command(arguments, overrides)
-    with ExitStack() as stack:
-        command.translate(stack)
+    device, source = device_settings(overrides), arguments.input
+    if device.processes > 1 and not arguments.split and (not source or outputs.is_stream(source)):
+        raise InputError(
+            "Several processes cannot share a stream. Give --input a file or a folder."
+        )
+    with join(device).jointly("the command"), ExitStack() as stack:
+        _Command(arguments, overrides).translate(stack)
 
 
 class _Command:
@@ -131,7 +137,9 @@ class _Command:
         )
         translator.hardware.announce()
 
-        done, files = self._open(translator, surveys, stack)
+        hosts = translator.hardware.hosts
+        done, files = self._open(translator, surveys, stack) if hosts.leads else (0, iter(()))
+        done = hosts.gather("its output open", done)[0]
         total = None if is_live else sum(survey.lines for survey in surveys)
         # Someone who is typing never gets a bar.
         delay = math.inf if is_live and sys.stdin.isatty() else 0
@@ -143,7 +151,10 @@ class _Command:
             for burst in (inputs.bursts(lines) if is_live else [lines])
             for result in translator.translate_lines(burst, bar.update, bool(self.flags.split))
         )
-        self._write(results, files, stack)
+        if hosts.leads:
+            self._write(results, files, stack)
+        else:
+            deque(results, maxlen=0)
 
     def _open(
         self, translator: Translator, surveys: list[inputs.Survey], stack: ExitStack

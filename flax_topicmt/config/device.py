@@ -1,7 +1,9 @@
 """Settings that say how to use the hardware."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from flax_topicmt.config.values import Count
 
 
 @dataclass(frozen=True)
@@ -16,3 +18,14 @@ class DeviceConfig:
     chunk: int = 0
     # A cap on the memory that sizes those chunks, in GB; 0 for what the device has free.
     memory: float = 0.0
+    # For several hosts: the HOST:PORT at which process 0 listens, how many processes there are,
+    # and which of them this is, from 0.
+    coordinator: str = ""
+    processes: Count = 1
+    process: int = 0
+    # Seconds for which a process waits for the others to start, to show a sign of life, or to exit.
+    timeout: Count = 300
+
+    def alone(self) -> Self:
+        """Without the settings that hold for one launch on several hosts, as a run stores it."""
+        return replace(self, coordinator="", processes=1, process=0)

@@ -109,7 +109,11 @@ def _write(checkpoint: Path, progress: Progress, **arrays: Any) -> None:
 
     logging.getLogger("absl").addFilter(_is_news)
     items = {name: ocp.args.StandardSave(tree) for name, tree in arrays.items()}
-    with _ONE_AT_A_TIME, ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+    # Of several processes, only the first one saves. Orbax must not wait for the others.
+    alone = ocp.options.MultiprocessingOptions(active_processes={0})
+    options = ocp.CompositeOptions(multiprocessing_options=alone)
+    handler = ocp.CompositeCheckpointHandler(composite_options=options)
+    with _ONE_AT_A_TIME, ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
         checkpointer.save(
             checkpoint,
             ocp.args.Composite(progress=ocp.args.JsonSave(asdict(progress)), **items),

@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 
 from flax_topicmt import metrics
 from flax_topicmt.config import TrainConfig
@@ -24,6 +25,7 @@ from flax_topicmt.run.checkpoints import Progress
 from flax_topicmt.training.batches import Batches
 from flax_topicmt.training.lineage import kin, linked_run
 from flax_topicmt.training.monitors import Scalars, Speedometer
+from flax_topicmt.training.sharding import fetch, lay_out, place, sharded_step
 from flax_topicmt.training.step import Objective, State, initial_moments, train_step
 from flax_topicmt.translator import Translator
 from flax_topicmt.translator.lines import Line, with_topics
@@ -94,11 +96,15 @@ def _starting_params(run: Run, member: Member) -> Params:
 
 
 class Trainer:
-    """`stop` makes every member save and return after its current step."""
+    """`stop` makes every member save and return after its current step.
+
+    Several processes take every step and every decision together, and the first one writes.
+    """
 
     def __init__(self, run: Run, hardware: Hardware) -> None:
         self.run, self.hardware, self.config = run, hardware, run.config.train
         self.batches = Batches(run)
+        self._hosts = hardware.hosts
         self.stop = threading.Event()
         self.tokens = 0
         self._failed = threading.Event()
@@ -112,30 +118,49 @@ class Trainer:
 
     def fit(self, members: Sequence[Member], bar: Any) -> None:
         size = sum(leaf.size * 4 for leaf in jax.tree.leaves(self.run.shapes))
-        fair_share = math.ceil(len(members) / len(self.hardware.devices))
+        capacities = self._hosts.gather(
+            "a capacity", self.hardware.capacity(_WORKING_COPIES * size)
+        )
+        devices = self.hardware.all_devices
 
         def attempt(chunk: int) -> None:
             self._failed.clear()
-            list(self.hardware.map(partial(self._fit_chunk, bar), slices(members, chunk)))
+            self._hosts.gather(f"device.chunk={chunk}")
+            fit = partial(self._fit_group, bar, chunk)
+            if self._hosts.count == 1 and len(members) % len(devices) == 0:
+                # No device need wait for another.
+                list(self.hardware.map(lambda one, some: fit([one], some), slices(members, chunk)))
+            else:
+                for some in slices(members, chunk * len(devices)):
+                    fit(devices, some)
 
-        shrinking(attempt, min(self.hardware.capacity(_WORKING_COPIES * size), fair_share))
+        shrinking(attempt, min(*capacities, math.ceil(len(members) / len(devices))))
+        self._hosts.gather("its checkpoints saved")
 
-    @property
     def _is_ending(self) -> bool:
-        return self.stop.is_set() or self._failed.is_set()
+        return any(self._hosts.gather("a step ahead", self.stop.is_set() or self._failed.is_set()))
 
-    def _fit_chunk(self, bar: Any, device: Device, members: Sequence[Member]) -> None:
+    def _fit_group(
+        self, bar: Any, chunk: int, devices: Sequence[Device], members: Sequence[Member]
+    ) -> None:
+        if self._is_ending():
+            return
         learners: list[Learner] = []
+        local = next(device for device in devices if device in self.hardware.devices)
         try:
-            with jax.default_device(device):
-                learners = [] if self._is_ending else [Learner(self.run, m) for m in members]
-            while not self._is_ending:
+            # Resuming may set a damaged checkpoint aside.
+            with jax.default_device(local), self._hosts.leader_first():
+                learners = [Learner(self.run, member) for member in members]
+            self._hosts.gather(f"checkpoints of steps {[one.progress.step for one in learners]}")
+            while not self._is_ending():
                 active = [one for one in learners if steps_left(one.progress, self.config)]
                 if not active:
                     return
                 # Those that lag behind catch up first.
                 step = min(learner.progress.step for learner in active)
-                self._to_next_check([x for x in active if x.progress.step == step], device, bar)
+                behind = [learner for learner in active if learner.progress.step == step]
+                mesh, count = lay_out(devices, len(behind), chunk)
+                self._to_next_check(behind[:count], mesh, bar)
         except BaseException:
             self._failed.set()
             raise
@@ -143,13 +168,14 @@ class Trainer:
             for learner in learners:
                 learner.scalars.close()
 
-    def _to_next_check(self, learners: list[Learner], device: Device, bar: Any) -> None:
+    def _to_next_check(self, learners: list[Learner], mesh: Mesh, bar: Any) -> None:
         config, first, start = self.config, learners[0].progress.step, time.perf_counter()
         check = min((first // config.check_every + 1) * config.check_every, config.steps)
         members = [learner.member for learner in learners]
-        states = jax.device_put(stack([learner.state for learner in learners]), device)
-        states, reached, losses = self.advance(members, states, range(first, check), bar)
+        states = place(stack([learner.state for learner in learners]), mesh)
+        states, reached, losses = self.advance(members, states, range(first, check), bar, mesh)
         seconds, diverged = time.perf_counter() - start, []
+        states = fetch(states, mesh)  # This also frees the devices for the dev set.
 
         for learner, state, loss in zip(learners, unstack(states), losses, strict=True):
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((loss, state))):
@@ -161,7 +187,8 @@ class Trainer:
             if reached == check:
                 scores = {"loss": float(loss), "bleu": self._dev_bleu(learner)}
                 progress.history.append({"step": check, "seconds": progress.seconds, **scores})
-            learner.save()
+            if self._hosts.leads:
+                learner.save()
             if reached == check:
                 self._report(learner, bar)
         if diverged:
@@ -172,9 +199,15 @@ class Trainer:
             )
 
     def advance(
-        self, members: Sequence[Member], states: State, steps: range, bar: Any
+        self,
+        members: Sequence[Member],
+        states: State,
+        steps: range,
+        bar: Any,
+        mesh: Mesh | None = None,
     ) -> tuple[State, int, Any]:
         """Takes the steps. Gives the states, the step reached, and each member's loss a token."""
+        take_step = partial(sharded_step, mesh) if mesh and mesh.size > 1 else train_step
         seeds = np.array([member.entropy for member in members], np.int32)
         total, tokens = np.zeros(len(members)), np.zeros(len(members), int)
         upcoming = self.batches.at(steps.start, members)
@@ -183,7 +216,7 @@ class Trainer:
             (batch, rows), rate = upcoming, learning_rate(self.config, step)
             # A Python int would give the state a weak type, for which the step compiles again.
             number = np.int32(step)
-            states, losses = train_step(
+            states, losses = take_step(
                 self._architecture, self._objective, states, batch, rows, seeds, number, rate
             )
             upcoming = self.batches.at(step + 1, members)  # While the device works.
@@ -195,7 +228,7 @@ class Trainer:
             self._speed.add(shape, time.perf_counter() - start, len(members), lengths.sum())
             bar.set_postfix_str(self._speed.describe(max((bar.total or 0) - bar.n, 0)), False)
             bar.update(len(members))
-            if self._is_ending or not np.isfinite(total).all():
+            if self._is_ending() or not np.isfinite(total).all():
                 break
         return states, step + 1, total / tokens
 
@@ -210,7 +243,8 @@ class Trainer:
         progress, check = learner.progress, learner.progress.history[-1]
         rate = learning_rate(self.config, progress.step - 1)
         scalars = {"train/loss": check["loss"], "train/rate": rate, "dev/bleu": check["bleu"]}
-        learner.scalars.write(progress.step, scalars)
+        if self._hosts.leads:
+            learner.scalars.write(progress.step, scalars)
         with bar.external_write_mode():
             scores = check["loss"], check["bleu"]
             log.info(

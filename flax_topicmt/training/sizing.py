@@ -78,5 +78,5 @@ def expected_seconds(run: Run, hardware: Hardware, steps: int, buckets: int) -> 
     tokens = steps * train.batch * (facts.source_tokens + facts.target_tokens) / (2 * facts.pairs)
     # Narrow layers spend more of their time outside the products.
     speed = _EFFICIENCY * min(run.config.model.hidden / 256, 1) * _products_per_second(hardware)
-    speed *= min(len(hardware.devices), len(run.members))  # A member has one device.
+    speed *= len(hardware.all_devices)
     return float(3 * weights * tokens / speed + _SECONDS_TO_COMPILE * (buckets + 1))

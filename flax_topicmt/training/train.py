@@ -2,7 +2,9 @@
 
 import logging
 import os
+import zlib
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ from tqdm import tqdm
 from flax_topicmt.config import Config, EnsembleConfig, TopicConfig, flatten, override
 from flax_topicmt.devices import Hardware
 from flax_topicmt.ensemble.members import Member
+from flax_topicmt.hosts import join
 from flax_topicmt.progress import progress_bar
 from flax_topicmt.run import Run, files
 from flax_topicmt.run.checkpoints import Progress
@@ -42,7 +45,14 @@ def train(
         twin: a run whose vocabularies and memory are shared if they would come out the same.
     """
     config, workdir = override(Config(), flatten(config)), Path(workdir)
-    hardware = Hardware(config.device)
+    with join(config.device).jointly("the command"):
+        hardware = Hardware(config.device)
+        if not hardware.hosts.leads:
+            return _follow(workdir, hardware)
+        return _lead(replace(config, device=config.device.alone()), workdir, hardware, twin)
+
+
+def _lead(config: Config, workdir: Path, hardware: Hardware, twin: Run | None) -> Run:
     with claim(workdir) as run:
         config = settings.for_resuming(config, run) if run else settings.for_new_run(config)
         outside, intake = Outside(config), Intake(config.data)
@@ -54,6 +64,17 @@ def train(
             _add_topics(run, hardware)
         _fit(run, hardware)
     return run
+
+
+def _follow(workdir: Path, hardware: Hardware) -> Run:
+    """Helps with each stage that process 0 has prepared, and takes the settings from its run."""
+    hardware.announce()
+    while True:
+        is_base, left = hardware.hosts.gather("a stage")[0]
+        run = Run.open(workdir / "base" if is_base else workdir)
+        _take_steps(run, hardware, left)
+        if not is_base:
+            return run
 
 
 def _add_topics(run: Run, hardware: Hardware) -> None:
@@ -78,7 +99,7 @@ def _base(run: Run, hardware: Hardware) -> Run:
         base.save()
         if not base.has_topics:
             _add_topics(base, hardware)
-        _fit(base, hardware)
+        _fit(base, hardware, is_base=True)
     log.info("Stage 2 of 2: the model with %s.", run.config.topic.method)
     return base
 
@@ -93,9 +114,9 @@ def _sound_progress(run: Run, member: Member) -> Progress:
     return Progress()
 
 
-def _fit(run: Run, hardware: Hardware) -> None:
+def _fit(run: Run, hardware: Hardware, is_base: bool = False) -> None:
     config = run.config
-    left = {m: steps_left(_sound_progress(run, m), config.train) for m in run.members}
+    left = [steps_left(_sound_progress(run, member), config.train) for member in run.members]
     weights = sum(leaf.size for leaf in jax.tree.leaves(run.shapes))
     log.info(
         f"Model: {config.model.embedding} embedding and {config.model.hidden} hidden units, "
@@ -103,19 +124,26 @@ def _fit(run: Run, hardware: Hardware) -> None:
         f"topic method {config.topic.method}. It learns from {run.facts.pairs:,} pairs."
     )
     log.info("Members: %s, %d steps each.", ", ".join(map(str, run.members)), config.train.steps)
-    if steps := sum(left.values()):
-        trainer = Trainer(run, hardware)
-        seconds = sizing.expected_seconds(run, hardware, steps, len(trainer.batches.buckets))
-        log.info("Expected time: about %s for %d steps.", tqdm.format_interval(seconds), steps)
-        with stopping_on_signals(trainer.stop):
-            with progress_bar(total=steps, bar_format=BAR_FORMAT) as bar:
-                trainer.fit([member for member in run.members if left[member]], bar)
-            if trainer.stop.is_set():
-                log.info("Saved. The same command resumes.")
-    else:
-        log.info("Nothing is left to train. Raise train.steps or ensemble.seeds for more.")
+    hardware.hosts.gather("a stage", (is_base, left))
+    _take_steps(run, hardware, left)
     for member in run.members:
         _summarise(run, member)
+
+
+def _take_steps(run: Run, hardware: Hardware, left: list[int]) -> None:
+    """`left` has the steps that each member lacks."""
+    if not (steps := sum(left)):
+        log.info("Nothing is left to train. Raise train.steps or ensemble.seeds for more.")
+        return
+    hardware.hosts.gather(f"run {zlib.crc32(repr((run.config, run.facts)).encode()):08x}")
+    trainer = Trainer(run, hardware)
+    seconds = sizing.expected_seconds(run, hardware, steps, len(trainer.batches.buckets))
+    log.info("Expected time: about %s for %d steps.", tqdm.format_interval(seconds), steps)
+    with hardware.hosts.jointly("a stage"), stopping_on_signals(trainer.stop):
+        with progress_bar(total=steps, bar_format=BAR_FORMAT) as bar:
+            trainer.fit(list(compress(run.members, left)), bar)
+        if trainer.stop.is_set():
+            log.info("Saved. The same command resumes.")
 
 
 def _summarise(run: Run, member: Member) -> None:

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -13,9 +14,10 @@ import numpy as np
 from flax_topicmt.config import DataConfig, DeviceConfig, Recipe, override
 from flax_topicmt.corpus import Example
 from flax_topicmt.devices import Hardware
-from flax_topicmt.ensemble.decoder import Advance, Decoder, Job
+from flax_topicmt.ensemble.decoder import Advance, Decoder, Hypothesis, Job
 from flax_topicmt.ensemble.members import Member
 from flax_topicmt.ensemble.recipes import DEFAULT_METHOD, make_recipe
+from flax_topicmt.hosts import join
 from flax_topicmt.memory import Memory
 from flax_topicmt.model.seq2seq import Params
 from flax_topicmt.run import Run
@@ -40,7 +42,10 @@ class _Task(NamedTuple):
 
 
 class Translator:
-    """Translates with one run and one recipe. Get one from `load`."""
+    """Translates with one run and one recipe. Get one from `load`.
+
+    On several hosts, every process makes the same calls and gets all the results.
+    """
 
     def __init__(
         self,
@@ -58,7 +63,7 @@ class Translator:
         self._planner = Planner(run, recipe, memory)
         self._chooser = Chooser(run, recipe)
         architecture = run.architecture(hardware.dtype)
-        self._decoder = Decoder(architecture, params, run.facts.length_ratio, hardware)
+        self._decoder = Decoder(architecture, params, run.facts.length_ratio, hardware, run.lexicon)
 
     @classmethod
     def load(
@@ -79,14 +84,18 @@ class Translator:
             step: the checkpoint: "best", "latest" or a step.
             config: settings by the names of `--config.NAME`, such as {"adapt.steps": 10}.
         """
-        run = Run.open(workdir)
-        device, reading, recipe = decoding_settings(run, method, config or {})
-        hardware = Hardware(device)
-        paths = [memory] if isinstance(memory, str | os.PathLike) else memory
-        opened = open_memory(paths, reading) if paths else None
-        params = {m: run.params(m, step) for m in run.trained_members(recipe.members)}
-        self = cls(run, params, recipe, hardware, opened)
-        self.line_limit = reading.line_limit
+        hosts = join(device_settings(config or {}))
+        with hosts.jointly("loading"):
+            run = Run.open(workdir)
+            device, reading, recipe = decoding_settings(run, method, config or {})
+            hardware = Hardware(device)
+            paths = [memory] if isinstance(memory, str | os.PathLike) else memory
+            opened = open_memory(paths, reading) if paths else None
+            params = {m: run.params(m, step) for m in run.trained_members(recipe.members)}
+            self = cls(run, params, recipe, hardware, opened)
+            self.line_limit = reading.line_limit
+            if hosts.count > 1:
+                hosts.gather(f"weights, memory and settings {self.fingerprint()[:8]}")
         return self
 
     def fingerprint(self) -> str:
@@ -139,21 +148,29 @@ class Translator:
         steps = len(self.members) * len(self._planner.sets) * self.recipe.adapt.steps
         size = min(max(_WINDOW_STEPS // max(steps, 1), self._decoder.appetite), _WINDOW)
         pieces: list[Translation] = []
-        while window := list(islice(tasks, size)):
-            for task, result in zip(window, self._translate_window(window, advance), strict=True):
-                pieces.append(result)
-                if len(pieces) == task.pieces:
-                    yield self._whole(task.line, pieces)
-                    pieces = []
+        with self.hardware.hosts.jointly("the input"):
+            size = sum(self.hardware.hosts.gather("a new input", size))
+            while window := list(islice(tasks, size)):
+                for task, found in zip(window, self._search(window, advance), strict=True):
+                    pieces.append(self._choose(task.piece, found))
+                    if len(pieces) == task.pieces:
+                        yield self._whole(task.line, pieces)
+                        pieces = []
 
-    def _translate_window(self, window: list[_Task], advance: Advance) -> Iterator[Translation]:
-        jobs = [job for task in window for job, _ in task.piece.jobs]
+    def _search(self, window: list[_Task], advance: Advance) -> Iterator[Found]:
+        """Each piece's beams. The pieces that have jobs are dealt out to the processes."""
+        hosts, pieces = self.hardware.hosts, [task.piece for task in window]
+        dealt = [piece for piece in pieces if piece.jobs][hosts.index :: hosts.count]
+        jobs = [job for piece in dealt for job, _ in piece.jobs]
         lines = sum(1 / task.pieces for task in window)
-        found = iter(self._decoder.decode(jobs, self.recipe, lambda share: advance(share * lines)))
+        found = self._decoder.decode(jobs, self.recipe, lambda share: advance(share * lines))
         if not jobs:
             advance(lines)
-        for _, piece, _ in window:
-            yield self._choose(piece, list(islice(found, len(piece.jobs))))
+        given = repr([(task.piece.text, task.line.labels) for task in window]).encode()
+        shares = cycle(map(iter, hosts.gather(f"input {zlib.crc32(given):08x}", found)))
+        for piece in pieces:
+            own = islice(next(shares), len(piece.jobs)) if piece.jobs else ()
+            yield [[list(map(Hypothesis._make, beam)) for beam in beams] for beams in own]
 
     def _choose(self, piece: Piece, found: Found) -> Translation:
         if any(chain(*found)) or not any(job.pairs for job, _ in piece.jobs):
@@ -175,16 +192,16 @@ class Translator:
         return replace(whole, labels=line.labels, notes=notes)
 
 
+def device_settings(overrides: Mapping[str, Any]) -> DeviceConfig:
+    device = {path: value for path, value in overrides.items() if path.startswith("device.")}
+    return override(DeviceConfig(), device, "device")
+
+
 def decoding_settings(
     run: Run, method: str, overrides: Mapping[str, Any]
 ) -> tuple[DeviceConfig, DataConfig, Recipe]:
     """Sorts the overrides by section. Of how the run read its files, only the languages count."""
-    device = {path: value for path, value in overrides.items() if path.startswith("device.")}
     data = {path: value for path, value in overrides.items() if path.startswith("data.")}
-    rest = {path: value for path, value in overrides.items() if path not in device | data}
+    rest = {path: v for path, v in overrides.items() if not path.startswith(("data.", "device."))}
     languages = DataConfig(source=run.config.data.source, target=run.config.data.target)
-    return (
-        override(DeviceConfig(), device, "device"),
-        override(languages, data, "data"),
-        make_recipe(method, rest),
-    )
+    return device_settings(overrides), override(languages, data, "data"), make_recipe(method, rest)

@@ -77,7 +77,7 @@ def finished(unbroken, tmp_path):
 def prepare(monkeypatch):
     """`train`, up to the point where it would compile."""
     module = importlib.import_module("flax_topicmt.training.train")
-    monkeypatch.setattr(module, "_fit", lambda run, hardware: None)
+    monkeypatch.setattr(module, "_fit", lambda run, hardware, is_base=False: None)
     return train
 
 
