@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import pytest
 
-from flax_topicmt import cli, hosts
+from flax_topicmt import hosts
+from flax_topicmt.cli import decode
 from flax_topicmt.config import DeviceConfig
 from flax_topicmt.errors import InputError
 
@@ -104,6 +105,6 @@ def test_a_coordinator_that_cannot_be_had_is_named(process, message, monkeypatch
         hosts.join(DeviceConfig(coordinator=coordinator, processes=2, process=process, timeout=0))
 
 
-def test_several_processes_refuse_standard_input(capsys):
-    assert cli.main(["decode", "--workdir=run", "--config.device.processes=2"]) == 2
-    assert "Give --input" in capsys.readouterr().err
+def test_several_processes_refuse_standard_input():
+    with pytest.raises(InputError, match="Give --input"):
+        decode.main(["--workdir=run", "--config.device.processes=2"])
