@@ -44,8 +44,9 @@ def jobs(run: Run) -> dict[str, Callable[[], object]]:
     arrays = batch.make_batch(pairs[: train.batch], "ff", train.batch, longest, LONGEST + 1)
     architecture = run.architecture(translator.hardware.dtype)
     weights, random = np.ones(run.target.size), np.random.default_rng(0)
-    size = batch.distinct_words(arrays) // 128 * 128 + 640
-    rows = batch.sampled_rows(arrays, architecture.source_words, weights, size, random)
+    sizes = [words // 128 * 128 + 128 for words in batch.distinct_words(arrays)]
+    rows = batch.exact_rows(arrays, (architecture.source_words, len(weights)), sizes)
+    rows = batch.with_sample(rows, arrays, weights, sizes[1] + 512, random)
     objective = Objective(train.dropout, train.label_smoothing, train.clip)
     inputs = *stack([(arrays, rows, np.int32(0))]), np.int32(train.steps), 0.0
     state = jax.device_put(stack([Learner(run, run.members[0]).state]))

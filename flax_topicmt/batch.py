@@ -93,9 +93,9 @@ def read_hypothesis(
     return _read(tokens[:end], direction[1]), _read(origins, direction[1])
 
 
-def distinct_words(batch: Batch) -> int:
-    """A number of rows that holds the words of either side."""
-    return RESERVED + max(len(np.unique(batch.source)), len(np.unique(batch.target)))
+def distinct_words(batch: Batch) -> tuple[int, int]:
+    """Numbers of rows that hold the source words and the target words."""
+    return RESERVED + len(np.unique(batch.source)), RESERVED + len(np.unique(batch.target))
 
 
 def _needed(ids: HostArray, words: int) -> NDArray[np.bool_]:
@@ -109,29 +109,26 @@ def rows_of(ids: HostArray, words: int, size: int) -> HostArray:
     return np.sort(np.argsort(~_needed(ids, words), kind="stable")[:size]).astype(np.int32)
 
 
-def exact_rows(batch: Batch, source_words: int, target_words: int, size: int) -> Rows:
-    source = rows_of(batch.source, source_words, size)
-    return Rows(source, rows_of(batch.target, target_words, size))
+def exact_rows(batch: Batch, words: Sequence[int], sizes: Sequence[int]) -> Rows:
+    """`words` and `sizes` are the vocabularies' and the rows' numbers, source first."""
+    source, target = map(rows_of, (batch.source, batch.target), words, sizes)
+    return Rows(source, target)
 
 
-def sampled_rows(
-    batch: Batch,
-    source_words: int,
-    weights: NDArray[np.floating],
-    size: int,
-    random: np.random.Generator,
+def with_sample(
+    rows: Rows, batch: Batch, weights: NDArray[np.floating], size: int, random: np.random.Generator
 ) -> Rows:
-    """The batch's words, and other target words drawn by weight, for a sampled softmax.
+    """For a sampled softmax: over the batch's target words, and others drawn by weight.
 
     This is priority sampling (Duffield et al., 2007): it draws a fixed number without replacement,
     and a sum weighted by exp(correction) is unbiased.
     """
     if size >= len(weights):
-        return exact_rows(batch, source_words, len(weights), size)
+        return rows
     weights = np.where(_needed(batch.target, len(weights)), np.inf, weights)
     priorities = weights / (1 - random.random(len(weights)))
     order = np.argpartition(-priorities, size)
-    target: HostArray = np.sort(order[:size]).astype(np.int32)
-    chances = np.minimum(weights[target] / priorities[order[size]], 1)
+    output: HostArray = np.sort(order[:size]).astype(np.int32)
+    chances = np.minimum(weights[output] / priorities[order[size]], 1)
     correction: HostArray = -np.log(chances, dtype=np.float32)
-    return Rows(rows_of(batch.source, source_words, size), target, correction)
+    return rows._replace(output=output, correction=correction)

@@ -10,7 +10,7 @@ import queue
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -108,12 +108,18 @@ class Hardware:
                 'Install the cuda extra (pip install ".[cuda]") and leave JAX_PLATFORMS unset.'
             )
 
-    def capacity(self, bytes_each: int) -> int:
+    @cached_property
+    def memory(self) -> float:
+        """The bytes that may be used on each device, as they were when first asked for."""
+        if self.on_cpu:
+            return math.inf
+        return min(self.config.memory * 1e9 or math.inf, *map(_free_memory, self.devices))
+
+    def capacity(self, bytes_each: float) -> int:
         """How many models of this size one call takes on one device."""
         if self.config.chunk or self.on_cpu:
             return self.config.chunk or 1
-        free = min(self.config.memory * 1e9 or math.inf, *map(_free_memory, self.devices))
-        return int(min(max(free // bytes_each, 1), _LARGEST_CHUNK))
+        return int(min(max(self.memory // bytes_each, 1), _LARGEST_CHUNK))
 
     def map(
         self, function: Callable[[Device, Task], Result], tasks: Iterable[Task]

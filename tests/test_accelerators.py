@@ -14,8 +14,8 @@ from flax_topicmt.batch import Encoded
 from flax_topicmt.config import DeviceConfig, ModelConfig, load_config
 from flax_topicmt.devices import Hardware
 from flax_topicmt.ensemble import decoder
+from flax_topicmt.ensemble.lessons import Job
 from flax_topicmt.ensemble.recipes import make_recipe
-from flax_topicmt.errors import InputError
 from flax_topicmt.model.loss import Batch
 from flax_topicmt.model.rows import Rows
 from flax_topicmt.model.search import Beams
@@ -85,19 +85,15 @@ def test_chunks_follow_the_free_memory_or_its_cap(free, config, chunk):
     assert cards(*free, **config).capacity(2 * 10**9) == chunk
 
 
-KEEPS_ALL = pytest.mark.xfail(raises=InputError, reason="All weights stay on it.", strict=True)
-
-
-# JAX takes three quarters of a card, unless XLA_PYTHON_CLIENT_MEM_FRACTION says otherwise.
-@pytest.mark.parametrize("share", [pytest.param(0.75, marks=KEEPS_ALL), 0.95])
-def test_the_papers_64_fine_tunes_fit_a_card_of_16_gb(share, monkeypatch):
+def test_the_papers_64_fine_tunes_fit_a_card_of_16_gb(monkeypatch):
     """The card runs out if the weights on it and XLA's buffers for a call exceed its memory."""
     config, real = load_config("armt"), decoder.adapt_and_search
     architecture = Architecture(config.model, *[config.text.vocabulary] * 2)
     shapes = jax.eval_shape(partial(initial_params, architecture), 0)
     params = jax.tree.map(lambda x: np.broadcast_to(np.float32(0), x.shape), shapes)
-    members, hardware = settings.members(config), cards(16 * share)
+    members, hardware = settings.members(config), cards(16 * 0.75)  # JAX's share of a card.
     ensemble = decoder.Decoder(architecture, dict.fromkeys(members, params), 1.0, hardware)
+    (card,) = hardware.devices
     call, stack = SimpleNamespace(buffers=0, done=0), decoder.stack
 
     def on_the_card(*arguments):
@@ -106,8 +102,10 @@ def test_the_papers_64_fine_tunes_fit_a_card_of_16_gb(share, monkeypatch):
             one = stacked(shapes, 1), *jax.tree.map(lambda x: x[:1, :1], (lessons, queries))
             compiled = real.lower(*static, *one).compile({"xla_backend_optimization_level": 0})
             call.buffers = compiled.memory_analysis().temp_size_in_bytes
-        weights = sum(4 * leaf.size for leaf in jax.tree.leaves(list(ensemble._placed.values())))
-        if weights + queries.limit.size * call.buffers > hardware.devices[0].free:
+        weights = sum(
+            4 * leaf.size for leaf in jax.tree.leaves(list(ensemble._placed[card].values()))
+        )
+        if weights + queries.limit.size * call.buffers > card.free:
             raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED")
         call.done += queries.limit.size
         return Beams(*[np.full(queries.limit.shape, -np.inf)] * 3)
@@ -120,7 +118,7 @@ def test_the_papers_64_fine_tunes_fit_a_card_of_16_gb(share, monkeypatch):
     monkeypatch.setattr(jax, "device_put", lambda tree, device: tree)
     pair = Encoded([5] * 30, [5] * 30, NO_TOPIC)
     # All four retrieval sets fill their batches, as the paper's two larger ones do.
-    jobs = [decoder.Job(pair, (pair,) * 64)] * 4
+    jobs = [Job(pair, (pair,) * 64)] * 4
     for _ in range(2):
         ensemble.decode(jobs, make_recipe("armt", {}), lambda share: None)
     assert call.done == 2 * 64

@@ -46,11 +46,11 @@ def test_a_sample_holds_every_target_and_estimates_sums_without_bias():
     random = np.random.default_rng(0)
     pairs = batch.make_batch([Encoded([3], [299, 150], NO_TOPIC)], "ff", 1, 1, 3)
     weights, values = 1 / np.arange(1, 301) ** 0.75, random.random(300)
-    estimates = []
+    exact, estimates = batch.exact_rows(pairs, (5, 300), (4, 6)), []
     for _ in range(2000):
-        rows = batch.sampled_rows(pairs, 5, weights, 40, random)
-        assert rows.target[:3].tolist() == [0, 1, 2]
-        assert not rows.correction[np.isin(rows.target, [150, 299])].any()
-        assert {150, 299} <= set(rows.target)
-        estimates.append(values[rows.target] @ np.exp(rows.correction))
+        rows = batch.with_sample(exact, pairs, weights, 40, random)
+        assert rows.output[:3].tolist() == [0, 1, 2]
+        assert not rows.correction[np.isin(rows.output, [150, 299])].any()
+        assert {150, 299} <= set(rows.output)
+        estimates.append(values[rows.output] @ np.exp(rows.correction))
     assert np.mean(estimates) == pytest.approx(values.sum(), rel=0.02)

@@ -1,25 +1,23 @@
 """The host loop that feeds padded chunks of members and sentences to the jitted core."""
 
 import math
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
-import numpy as np
 
 from flax_topicmt import batch
 from flax_topicmt.batch import Encoded, HostArray, Ids, bucket
-from flax_topicmt.config import AdaptConfig, Recipe
+from flax_topicmt.config import Recipe
 from flax_topicmt.devices import Device, Hardware, shrinking
-from flax_topicmt.ensemble.finetune import Lesson, adapt_and_search, search_members
+from flax_topicmt.ensemble.finetune import adapt_and_search, search_members
+from flax_topicmt.ensemble.lessons import Job, Shape, make_lesson, shape_of
 from flax_topicmt.ensemble.lexicon import Lexicon
 from flax_topicmt.ensemble.members import Member, stack
-from flax_topicmt.model.rows import Rows
 from flax_topicmt.model.search import Beams, Shortlist
 from flax_topicmt.model.seq2seq import Architecture, Params
-from flax_topicmt.text.symbols import RESERVED
 
 Item = TypeVar("Item")
 Advance = Callable[[float], object]
@@ -28,18 +26,10 @@ Advance = Callable[[float], object]
 _SEARCH_BATCH = 64
 # A search's shortlist has this many words of the sentence's own for each token of its bucket.
 _OWN_WORDS = 4
-# A fine-tuned model with its gradients, moments and activations, in copies of its parameters.
-_WORKING_COPIES = 6
-# The fewest rows in a shortlist. Spare ones go to the lowest ids.
-_SHORTLIST = 512
-
-
-class Job(NamedTuple):
-    """A sentence, and the pairs to fine-tune on first, if any."""
-
-    sentence: Encoded
-    pairs: tuple[Encoded, ...] = ()
-    shortlist: frozenset[int] = frozenset()  # Empty for the whole vocabulary.
+# A fine-tune's memory: copies of the weights, and bytes for each logit of a step.
+_WORKING_COPIES, _LOGIT_BYTES = 3, 10
+# The share of a device's memory in which weights wait for later calls.
+_RESIDENT_SHARE = 1 / 3
 
 
 class Hypothesis(NamedTuple):
@@ -52,47 +42,13 @@ class Hypothesis(NamedTuple):
 Beam = list[Hypothesis]
 
 
-class Shape(NamedTuple):
-    """The sizes that decide a compilation. They depend on one job alone."""
-
-    length: int
-    pairs: int = 0
-    tokens: int | None = None
-    words: int = 0
-
-
 def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def _schedule(job: Job, config: AdaptConfig) -> HostArray:
-    """The pairs of each step: all of them if they fit a batch, or else shuffled epochs."""
-    if len(job.pairs) <= config.batch:
-        return np.tile(np.arange(len(job.pairs)), (config.steps, 1))
-    random = np.random.default_rng(list(job.sentence.source))
-    draws = config.steps * config.batch
-    epochs = [random.permutation(len(job.pairs)) for _ in range(math.ceil(draws / len(job.pairs)))]
-    return np.concatenate(epochs)[:draws].reshape(config.steps, config.batch)
 
 
 def _shortlisted(job: Job, beams: list[Beam]) -> Job:
     found = (hypothesis.ids for beam in beams for hypothesis in beam)
     return job._replace(shortlist=frozenset().union(*found, *(pair.target for pair in job.pairs)))
-
-
-def _shape(job: Job, config: AdaptConfig) -> Shape:
-    if not job.pairs:
-        return Shape(bucket(job.sentence.source_length, 16, halves=False))
-    targets = np.array([pair.target_length for pair in job.pairs])
-    longest = int(max(targets.max(), *(pair.source_length for pair in (job.sentence, *job.pairs))))
-    pairs = bucket(len(job.pairs), 4, halves=False)
-    if job.shortlist:
-        words = bucket(RESERVED + len(job.shortlist), _SHORTLIST, halves=False)
-        return Shape(bucket(longest, 16), pairs, words=words)
-    # The full output layer is half of a step, so it is worth more shapes to spare it padding.
-    tokens = int(targets[_schedule(job, config)].sum(axis=1).max())
-    grain = 12 * bucket(tokens, 64, halves=False) // 64  # XLA's CPU kernels take rows in twelves.
-    return Shape(bucket(longest, 12), pairs, max(math.ceil(tokens / grain), 3) * grain)
 
 
 class Decoder:
@@ -112,9 +68,14 @@ class Decoder:
         self._ratio = length_ratio
         self._hardware = hardware
         self._lexicon = lexicon
-        self._placed: dict[tuple[Device, tuple[Member, ...]], Params] = {}
-        size = sum(leaf.nbytes for leaf in jax.tree.leaves(params[self.members[0]]))
-        self._chunk = hardware.capacity(_WORKING_COPIES * size)
+        self._placed: dict[Device, dict[tuple[Member, ...], Params]] = defaultdict(dict)
+        self._size = sum(leaf.nbytes for leaf in jax.tree.leaves(params[self.members[0]]))
+        # The most models in a call. It falls when memory runs out.
+        self._chunk = self._capacity(logits=0)
+
+    def _capacity(self, logits: int) -> int:
+        each = _WORKING_COPIES * self._size + _LOGIT_BYTES * logits
+        return self._hardware.capacity(each / (1 - _RESIDENT_SHARE))
 
     @property
     def appetite(self) -> int:
@@ -137,7 +98,7 @@ class Decoder:
     ) -> list[list[Beam]]:
         by_shape = defaultdict(list)
         for index in sorted(range(len(jobs)), key=lambda index: len(jobs[index].sentence.source)):
-            by_shape[_shape(jobs[index], recipe.adapt)].append(index)
+            by_shape[shape_of(jobs[index], recipe.adapt)].append(index)
         beams: list[dict[Member, Beam]] = [{} for _ in jobs]
 
         def work(device: Device, call: tuple[Shape, tuple[Member, ...], Sequence[int], int]) -> int:
@@ -157,10 +118,14 @@ class Decoder:
                 self._placed.clear()
             calls = []
             for shape, indices in by_shape.items():
-                for members in map(tuple, slices(self.members, chunk)):
-                    most = chunk // len(members) if shape.pairs else _SEARCH_BATCH
+                tokens = shape.tokens or shape.pairs * shape.length
+                words = shape.words or self.architecture.target_words
+                models = min(chunk, self._capacity(tokens * words))
+                for members in map(tuple, slices(self.members, models)):
+                    most = models // len(members) if shape.pairs else _SEARCH_BATCH
                     todo = [i for i in indices if any(m not in beams[i] for m in members)]
                     calls += [(shape, members, part, most) for part in slices(todo, most)]
+            calls.sort(key=lambda call: call[1])  # So that weights seldom change places.
             for done in self._hardware.map(work, calls):
                 advance(done / (len(jobs) * len(self.members)))
 
@@ -176,7 +141,7 @@ class Decoder:
         rows: int,
         recipe: Recipe,
     ) -> Beams:
-        params = self._place(device, members)
+        params, adapt = self._place(device, members), recipe.adapt
         length = batch.output_limit(shape.length, self._ratio)
 
         def query(jobs: list[Job], member: Member, rows: int) -> Any:
@@ -185,21 +150,11 @@ class Decoder:
 
         if shape.pairs:
             jobs = jobs + jobs[-1:] * (rows - len(jobs))
+            lesson = partial(make_lesson, shape=shape, config=adapt, architecture=self.architecture)
             lessons, queries = stack(
-                [
-                    stack(
-                        [
-                            (
-                                self._lesson(job, member, shape, recipe.adapt),
-                                query([job], member, 1),
-                            )
-                            for job in jobs
-                        ]
-                    )
-                    for member in members
-                ]
+                [stack([(lesson(job, m), query([job], m, 1)) for job in jobs]) for m in members]
             )
-            settings = self.architecture, recipe.adapt, recipe.search, shape.tokens, length
+            settings = self.architecture, adapt, recipe.search, shape.tokens, length
             found = adapt_and_search(*settings, params, lessons, queries)
         else:
             shortlist = self._shortlist(jobs, rows, shape) if recipe.search.shortlist else None
@@ -216,31 +171,14 @@ class Decoder:
         return Shortlist(lexicon.common, own, lexicon.sample, lexicon.correction)
 
     def _place(self, device: Device, members: tuple[Member, ...]) -> Params:
-        if (device, members) not in self._placed:
-            stacked = stack([self._params[member] for member in members])
-            self._placed[device, members] = jax.device_put(stacked, device)
-        return self._placed[device, members]
-
-    def _lesson(self, job: Job, member: Member, shape: Shape, config: AdaptConfig) -> Lesson:
-        pairs = batch.make_batch(job.pairs, member.direction, shape.pairs, *[shape.length] * 2)
-        sentence, words = job.sentence, self.architecture.target_words
-        sources = np.append(
-            pairs.source, [*sentence.topic.before, *sentence.source, *sentence.topic.after]
-        )
-        size = RESERVED + (shape.pairs + 1) * shape.length
-        source = batch.rows_of(sources, self.architecture.source_words, size)
-        if job.shortlist:
-            target = batch.rows_of(list(job.shortlist), words, shape.words)
-            rows = Rows(source, target, 0 * target.astype(np.float32))
-        else:
-            rows = Rows(source, batch.rows_of(pairs.target, words, size))
-        # A step with room to spare takes the last row, which then is padding.
-        schedule: HostArray = np.full((config.steps, min(shape.pairs, config.batch)), -1, np.int32)
-        schedule[:, : len(job.pairs)] = _schedule(job, config)
-        seed: HostArray = np.uint32(
-            zlib.crc32(np.array(sentence.source, "<i4").data, member.entropy)
-        )
-        return Lesson(pairs, schedule, rows, seed)
+        """The members' stacked weights. Those that came first make room for them."""
+        placed = self._placed[device]
+        if members not in placed:
+            room = _RESIDENT_SHARE * self._hardware.memory / self._size - len(members)
+            while placed and sum(map(len, list(placed))) > room:
+                del placed[next(iter(placed))]
+            placed[members] = jax.device_put(stack([self._params[m] for m in members]), device)
+        return placed[members]
 
     def _read(self, sentence: Encoded, member: Member, *beam: Any) -> Beam:
         limit = batch.output_limit(len(sentence.source), self._ratio)

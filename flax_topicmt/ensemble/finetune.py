@@ -82,10 +82,10 @@ def adapt_and_search(
         query = query._replace(
             source=renumber(query.source, rows.source, architecture.source_words)
         )
-        if rows.correction is None:  # The search may feed back any word.
+        if rows.output is None:  # The search may feed back any word.
             adapted |= {"target": put(params, adapted, rows)["target"]}
         beams = search(model, adapted, query, length, config)
-        if rows.correction is not None:
+        if rows.output is not None:
             beams = beams._replace(tokens=rows.target[beams.tokens])
         return Beams(*(leaf[0] for leaf in beams))
 

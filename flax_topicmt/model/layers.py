@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -86,6 +87,15 @@ class Dense(nn.Module):
         if self.bias_init:
             return outputs + self.param("bias", self.bias_init, (self.size,))
         return outputs
+
+
+class Words(NamedTuple):
+    """A sequence as the vectors of its distinct words, so that each is projected only once."""
+
+    vectors: Float[Array, "R E"]
+    ids: Int[Array, "B T"]
+    # Added at every step.
+    offset: Float[Array, "B 1 E"] | None = None
 
 
 class Table(nn.Module):

@@ -88,7 +88,9 @@ def sentence_loss(
     source = renumber(batch.source, rows.source, model.architecture.source_words)
     target = renumber(batch.target, rows.target, model.architecture.target_words)
     states = network.states(source, target, batch.topic).reshape(target.size, -1)
-    labels = (batch.target if rows.correction is None else target).reshape(-1)
+    labels = batch.target.reshape(-1)
+    if rows.output is not None:
+        labels = renumber(labels, rows.output, model.architecture.target_words)
     if tokens is not None and tokens < len(labels):
         real_first = jnp.argsort(labels == PAD)[:tokens]
         states, labels = states[real_first], labels[real_first]

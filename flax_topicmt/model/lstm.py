@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from flax_topicmt.model.layers import Dense, dot, narrow, outer_sum, project
+from flax_topicmt.model.layers import Dense, Words, dot, narrow, outer_sum, project
 
 State = TypeVar("State")
 
@@ -137,11 +137,17 @@ class LSTM(nn.Module):
         self.recurrent = self.param("recurrent", _recurrent_initial, (self.size, 4 * self.size))
 
     def __call__(
-        self, inputs: Float[Array, "B T E"], carry: Carry, mask: Bool[Array, "B T"]
+        self, inputs: Float[Array, "B T E"] | Words, carry: Carry, mask: Bool[Array, "B T"]
     ) -> tuple[Float[Array, "B T H"], Carry]:
-        gates = self.input(inputs)
+        gates = self._gates(inputs) if isinstance(inputs, Words) else self.input(inputs)
         outputs, carry = recur(gates, self.recurrent, carry, mask, self.reverse, self.dtype)
         return outputs, carry
+
+    def _gates(self, words: Words) -> Float[Array, "B T G"]:
+        gates = jnp.take(self.input(words.vectors), words.ids, axis=0, mode="clip")
+        if words.offset is None:
+            return gates
+        return gates + project(words.offset, self.input.variables["params"]["kernel"], self.dtype)
 
     def step(self, inputs: Float[Array, "... E"], carry: Carry) -> Carry:
         gates = self.input(inputs) + project(carry.hidden, self.recurrent, self.dtype)

@@ -15,14 +15,14 @@ class Rows(NamedTuple):
     """Sorted, distinct ids that start with the reserved ones, which so keep their numbers."""
 
     source: Int[Array, "_"]
-    target: Int[Array, "R"]
-    # For a sampled softmax over the target rows: -log of each row's chance to be among them.
-    # None keeps the whole output table.
+    target: Int[Array, "_"]
+    # The words that the softmax is over. None keeps the whole output table.
+    output: Int[Array, "R"] | None = None
+    # For a sampled softmax: -log of each of those rows' chance to be among them.
     correction: Float[Array, "R"] | None = None
 
     def by_table(self) -> dict[str, Array]:
-        sampled = {} if self.correction is None else {"output": self.target}
-        return {"source": self.source, "target": self.target, **sampled}
+        return {name: ids for name, ids in zip(TABLES, self, strict=False) if ids is not None}
 
 
 def renumber(ids: Int[Array, "..."], rows: Int[Array, "R"], words: int) -> Int[Array, "..."]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import flax.linen as nn
 import jax
@@ -10,11 +10,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from flax_topicmt.config import ModelConfig, TopicConfig
-from flax_topicmt.model.layers import Dense, Output, Table, dropout
+from flax_topicmt.model.layers import Dense, Output, Table, Words, dropout
 from flax_topicmt.model.lstm import LSTM, Carry
 from flax_topicmt.text.symbols import END, PAD
 
 Params = dict[str, Any]
+Inputs = TypeVar("Inputs", bound=Array | Words)
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,13 @@ class Part(nn.Module):
     architecture: Architecture
     dropout: float = 0.0
 
-    def drop(self, inputs: Array) -> Array:
-        key = self.make_rng("dropout") if self.has_rng("dropout") else None
-        return dropout(inputs, self.dropout, key)
+    def drop(self, inputs: Inputs) -> Inputs:
+        def one(leaf: Array) -> Array:
+            key = self.make_rng("dropout") if self.has_rng("dropout") else None
+            return dropout(leaf, self.dropout, key) if leaf.dtype.kind == "f" else leaf
+
+        dropped: Inputs = jax.tree.map(one, inputs)
+        return dropped
 
     def starts_from_topic(self, name: str) -> bool:
         return self.architecture.topic_size > 0 and self.architecture.topic_into in (name, "both")
@@ -58,12 +63,15 @@ class Part(nn.Module):
 class Encoder(Part):
     @nn.compact
     def __call__(
-        self, inputs: Float[Array, "B S E"], mask: Bool[Array, "B S"], topic: Float[Array, "B P"]
+        self,
+        inputs: Float[Array, "B S E"] | Words,
+        mask: Bool[Array, "B S"],
+        topic: Float[Array, "B P"],
     ) -> tuple[Float[Array, "B S H"], Carry]:
         sizes, dtype = self.architecture.sizes, self.architecture.dtype
         half = sizes.hidden // 2
         lstm = partial(LSTM, half, dtype, sizes.forget_bias)
-        zeros = ahead = behind = jnp.zeros((len(inputs), half))
+        zeros = ahead = behind = jnp.zeros((len(mask), half))
         if self.starts_from_topic("encoder"):
             # Equations 1 and 3 of Takada et al.
             initial = jnp.tanh(Dense(sizes.hidden, dtype, name="topic")(topic))
@@ -74,8 +82,9 @@ class Encoder(Part):
                 lstm(name=f"forward{layer}")(inputs, Carry(zeros, ahead), mask),
                 lstm(reverse=True, name=f"backward{layer}")(inputs, Carry(zeros, behind), mask),
             )
-            inputs, final = jax.tree.map(lambda *halves: jnp.concatenate(halves, axis=-1), *both)
-        return inputs, final
+            outputs, final = jax.tree.map(lambda *halves: jnp.concatenate(halves, axis=-1), *both)
+            inputs = outputs
+        return outputs, final
 
 
 class Decoder(Part):
@@ -110,10 +119,11 @@ class Decoder(Part):
             combined += self.topic_output(annotations.topic)[:, None]
         return jnp.tanh(combined), weights
 
-    def with_topic(self, inputs: Array, annotations: Annotations) -> Array:
-        if self.architecture.topic_every_step:
-            return inputs + self.topic_input(annotations.topic)[:, None]
-        return inputs
+    def with_topic(self, inputs: Any, annotations: Annotations) -> Any:
+        if not self.architecture.topic_every_step:
+            return inputs
+        offset = self.topic_input(annotations.topic)[:, None]
+        return inputs._replace(offset=offset) if isinstance(inputs, Words) else inputs + offset
 
     def step(
         self, inputs: Float[Array, "B K E"], state: DecoderState, annotations: Annotations
@@ -133,7 +143,7 @@ class Decoder(Part):
         return DecoderState((carry,) * len(self.layers), jnp.zeros_like(carry.hidden))
 
     def __call__(
-        self, inputs: Float[Array, "B T E"], mask: Array, carry: Carry, annotations: Annotations
+        self, inputs: Any, mask: Array, carry: Carry, annotations: Annotations
     ) -> Float[Array, "B T H"]:
         if self.architecture.sizes.input_feeding:
             return self.drop(self._feed(inputs, carry, annotations))
@@ -156,6 +166,10 @@ class Decoder(Part):
 class Seq2Seq(Part):
     """Sentences are ids with padding last. A target ends with END; `topic` may be zero wide."""
 
+    # Whether the LSTMs project each row of the tables, in place of each token. That is less work
+    # on a batch's own rows, and dropout then has one mask for a word wherever it stands.
+    by_word: bool = False
+
     def setup(self) -> None:
         shape, dtype = self.architecture, self.architecture.dtype
         self.source = Table(shape.source_words, shape.sizes.embedding, dtype)
@@ -168,7 +182,8 @@ class Seq2Seq(Part):
         self, source: Int[Array, "B S"], topic: Float[Array, "B P"]
     ) -> tuple[Annotations, Carry]:
         mask = source != PAD
-        values, final = self.encoder(self.source(source), mask, topic)
+        inputs = Words(self.source.table, source) if self.by_word else self.source(source)
+        values, final = self.encoder(inputs, mask, topic)
         return self.decoder.start(values, mask, final, topic)
 
     def states(
@@ -177,7 +192,9 @@ class Seq2Seq(Part):
         """The state from which each target token is predicted, under teacher forcing."""
         annotations, carry = self.encode(source, topic)
         previous = jnp.pad(target[:, :-1], ((0, 0), (1, 0)), constant_values=END)
-        return self.decoder(self.target(previous), target != PAD, carry, annotations)
+        by_word = self.by_word and not self.architecture.sizes.input_feeding
+        inputs = Words(self.target.table, previous) if by_word else self.target(previous)
+        return self.decoder(inputs, target != PAD, carry, annotations)
 
     def __call__(
         self, source: Int[Array, "B S"], target: Int[Array, "B T"], topic: Float[Array, "B P"]

@@ -1,6 +1,5 @@
 """The batch of each member at each step, as a function of nothing else."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -23,6 +22,8 @@ Indices = NDArray[np.intp]
 _WORTH_TOKENS, _WORTH_SHARE = 25_000, 0.02
 # The sampled softmax draws about this many words beyond a batch's own.
 _SAMPLED_WORDS = 512
+# Tables are cut to a multiple of this many rows.
+_ROWS = 32
 
 
 class Bucket(NamedTuple):
@@ -100,22 +101,24 @@ class Batches:
         ]
         return batch.make_batch(pairs, member.direction, self._size, *self.buckets[number][1:])
 
-    def _usual_rows(self, number: int) -> int:
-        words = batch.distinct_words(self._batch(Member("ff", 0), 0, number, 0))
-        return 128 * math.ceil((1.1 * words + _SAMPLED_WORDS) / 128)
+    def _usual_rows(self, number: int) -> Indices:
+        trials = (self._batch(Member("ff", seed), 0, number, 0) for seed in range(4))
+        words = np.max([batch.distinct_words(pairs) for pairs in trials], axis=0)
+        return _ROWS * np.ceil((1.05 * words + 2 * np.sqrt(words)) / _ROWS).astype(np.intp)
 
     def at(self, step: int, members: Sequence[Member]) -> tuple[Batch, Rows]:
         epoch, place = divmod(step, len(self._epoch))
         number, start = self._epoch[self._order(epoch)[place]]
         batches = [self._batch(member, epoch, number, start) for member in members]
-        size, needed = self._rows[number], max(map(batch.distinct_words, batches))
-        while size < needed + _SAMPLED_WORDS // 4:
-            size *= 2
+        sizes, needed = self._rows[number], np.max([*map(batch.distinct_words, batches)], axis=0)
+        while any(sizes < needed):
+            sizes = 2 * sizes
 
         def rows(member: Member, pairs: Batch) -> Rows:
+            exact = batch.exact_rows(pairs, self._words, sizes.tolist())
             if not self._sampled:
-                return batch.exact_rows(pairs, *self._words, size)
+                return exact
             random = np.random.default_rng([member.entropy, step])
-            return batch.sampled_rows(pairs, self._words[0], self._weights, size, random)
+            return batch.with_sample(exact, pairs, self._weights, sizes[1] + _SAMPLED_WORDS, random)
 
         return stack(batches), stack(list(map(rows, members, batches)))

@@ -77,7 +77,7 @@ def train_step(
     rate: Float[Array, ""],
 ) -> tuple[State, Float[Array, "M"]]:
     """The next states and the losses. Random keys follow from the step, so resuming is exact."""
-    model = Seq2Seq(architecture, objective.dropout)
+    model = Seq2Seq(architecture, objective.dropout, by_word=True)
 
     def one(state: State, batch: Batch, rows: Rows, seed: Array) -> tuple[State, Array]:
         key = jax.random.fold_in(jax.random.key(seed), step)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flax_topicmt.batch import Encoded
 from flax_topicmt.config import Recipe
 from flax_topicmt.corpus import Example
-from flax_topicmt.ensemble.decoder import Job
+from flax_topicmt.ensemble.lessons import Job
 from flax_topicmt.ensemble.recipes import retrieval_sets
 from flax_topicmt.memory import Match, Memory
 from flax_topicmt.run import Run

@@ -14,7 +14,8 @@ import numpy as np
 from flax_topicmt.config import DataConfig, DeviceConfig, Recipe, override
 from flax_topicmt.corpus import Example
 from flax_topicmt.devices import Hardware
-from flax_topicmt.ensemble.decoder import Advance, Decoder, Hypothesis, Job
+from flax_topicmt.ensemble.decoder import Advance, Decoder, Hypothesis
+from flax_topicmt.ensemble.lessons import Job
 from flax_topicmt.ensemble.members import Member
 from flax_topicmt.ensemble.recipes import DEFAULT_METHOD, make_recipe
 from flax_topicmt.hosts import join

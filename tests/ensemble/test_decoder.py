@@ -10,8 +10,9 @@ from flax_topicmt import batch
 from flax_topicmt.batch import Encoded
 from flax_topicmt.config import AdaptConfig, DeviceConfig, ModelConfig, Recipe, SearchConfig
 from flax_topicmt.devices import Hardware
-from flax_topicmt.ensemble import decoder
-from flax_topicmt.ensemble.decoder import Decoder, Job
+from flax_topicmt.ensemble import decoder, lessons
+from flax_topicmt.ensemble.decoder import Decoder
+from flax_topicmt.ensemble.lessons import Job
 from flax_topicmt.ensemble.members import Member
 from flax_topicmt.model.seq2seq import Architecture, Seq2Seq, initial_params
 from flax_topicmt.topics import Topic
@@ -97,7 +98,7 @@ def test_a_shortlist_of_every_word_changes_nothing(params, jobs):
 
 
 def test_a_shortlist_keeps_to_the_words_of_the_pairs_and_the_first_beams(params, jobs, monkeypatch):
-    monkeypatch.setattr(decoder, "_SHORTLIST", 1)
+    monkeypatch.setattr(lessons, "_SHORTLIST", 1)
     recipe = replace(RECIPE, adapt=replace(RECIPE.adapt, shortlist=True, rate=0.5))
     job = jobs[2]._replace(pairs=(jobs[2].pairs[0]._replace(target=[79]),))
     first, tuned = decode(params, [Job(job.sentence), job], recipe)
@@ -135,7 +136,12 @@ def test_it_lowers_for_accelerators_without_host_callbacks(params, jobs, platfor
     real, modules = decoder.adapt_and_search, []
 
     def exporting(*arguments):
-        modules.append(jax.export.export(real, platforms=[platform])(*arguments).mlir_module())
+        # A trace of its own, since the model asks for the backend while it is traced.
+        fresh = jax.jit(lambda *arrays: real.__wrapped__(*arguments[:5], *arrays))
+        with monkeypatch.context() as patch:
+            patch.setattr(jax, "default_backend", lambda: platform)
+            exported = jax.export.export(fresh, platforms=[platform])(*arguments[5:])
+        modules.append(exported.mlir_module())
         return real(*arguments)
 
     monkeypatch.setattr(decoder, "adapt_and_search", exporting)

@@ -11,8 +11,10 @@ from flax_topicmt.model.seq2seq import Architecture, initial_params
 def make_model():
     """A tiny architecture and random parameters, large enough that outputs are far from uniform."""
 
-    def make(words=12, **sizes):
-        architecture = Architecture(ModelConfig(6, 8, **sizes), 11, words, topic_size=3)
+    def make(words=12, every_step=False, **sizes):
+        architecture = Architecture(
+            ModelConfig(6, 8, **sizes), 11, words, topic_size=3, topic_every_step=every_step
+        )
         shapes = jax.eval_shape(lambda: initial_params(architecture, 0))
         random = np.random.default_rng(0)
         return architecture, jax.tree.map(

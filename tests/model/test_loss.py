@@ -9,10 +9,13 @@ from flax_topicmt.model.rows import put, take
 from flax_topicmt.model.seq2seq import Seq2Seq
 
 
-@pytest.mark.parametrize(("smoothing", "tokens"), [(0.0, 10), (0.1, None)])
-def test_compact_rows_give_the_plain_loss_and_gradient(make_model, pairs, smoothing, tokens):
-    architecture, params = make_model(words=40)
-    model, rows = Seq2Seq(architecture), batch.exact_rows(pairs, 11, 40, size=11)
+@pytest.mark.parametrize(("smoothing", "tokens", "by_word"), [(0.0, 10, False), (0.1, None, True)])
+def test_compact_rows_give_the_plain_loss_and_gradient(
+    make_model, pairs, smoothing, tokens, by_word
+):
+    architecture, params = make_model(words=40, every_step=by_word)
+    model, rows = Seq2Seq(architecture), batch.exact_rows(pairs, (11, 40), (11, 11))
+    quick = Seq2Seq(architecture, by_word=by_word)
 
     def plain(params):
         wanted = optax.smooth_labels(jax.nn.one_hot(pairs.target, 40), smoothing)
@@ -21,7 +24,7 @@ def test_compact_rows_give_the_plain_loss_and_gradient(make_model, pairs, smooth
 
     def compact(params, pairs):
         loss, gradients = jax.value_and_grad(sentence_loss)(
-            take(params, rows), model, pairs, rows, jax.random.key(0), smoothing, tokens
+            take(params, rows), quick, pairs, rows, jax.random.key(0), smoothing, tokens
         )
         return loss, put(optax.tree.zeros_like(params), gradients, rows)
 
@@ -39,9 +42,10 @@ def test_the_sampled_loss_is_near_the_full_one_on_average(make_model, pairs):
         model, key = Seq2Seq(architecture), jax.random.key(0)
         return sentence_loss(take(params, rows), model, pairs, rows, key, 0.1)
 
-    samples = [loss(batch.sampled_rows(pairs, 11, weights, 150, random)) for _ in range(100)]
+    exact = batch.exact_rows(pairs, (11, 400), (11, 20))
+    samples = [loss(batch.with_sample(exact, pairs, weights, 150, random)) for _ in range(100)]
     assert np.std(samples) > 0
-    full = float(loss(batch.exact_rows(pairs, 11, 400, 20)))
+    full = float(loss(exact))
     assert np.mean(samples) == pytest.approx(full, rel=0.01)
 
 

@@ -42,7 +42,7 @@ def test_steps_on_compact_rows_equal_optax_on_all_weights(lazy, members):
     moments = jax.jit(core.initial_moments, static_argnums=1)(starts[0], lazy)
     states, objective = stack([core.State(p, moments) for p in starts]), core.Objective(0, 0, 1.0)
     for step, pairs in enumerate(batches):
-        rows = stack([batch.exact_rows(one, 30, 30, 10) for one in pairs])
+        rows = stack([batch.exact_rows(one, (30, 30), (10, 10)) for one in pairs])
         states, _ = core.train_step(
             ARCHITECTURE, objective, states, stack(pairs), rows, np.arange(members), step, 0.01
         )
