@@ -16,13 +16,15 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# BENCH takes the flags of benchmarks/speed.py, such as BENCH="--only fast".
 ifdef TOPICMT_DATA
 bench: $(INSTALLED)
 	PYTHON="$(PYTHON)" sh benchmarks/install_peer.sh
-	$(BIN)/python benchmarks/speed.py --data="$(TOPICMT_DATA)/tanaka"
+	[ ! -e /dev/nvidiactl ] || $(BIN)/pip install --quiet --editable ".[cuda]"
+	$(BIN)/python benchmarks/speed.py --data="$(TOPICMT_DATA)" $(BENCH)
 else
 bench:
-	$(error Set TOPICMT_DATA to a folder whose tanaka/ is github.com/odashi/small_parallel_enja)
+	$(error Set TOPICMT_DATA to a folder whose tanaka/ is github.com/odashi/small_parallel_enja and whose kyoto/ holds NICT's Kyoto corpus)
 endif
 
 $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/pip

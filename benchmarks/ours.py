@@ -1,129 +1,162 @@
-"""One benchmark job on flax_topicmt. It takes the same JSON as peer.py and prints the same figures.
+"""One benchmark job on flax_topicmt. The keys are the fields of `OurTask`.
 
-python benchmarks/ours.py '{"job": "train", "data": "tanaka", "workdir": "run"}'
+python benchmarks/ours.py '{"job": "search", "model": "runs/tanaka", "source": "test.ja"}'
 """
 
 import json
-import re
 import sys
-import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
+from task import EXTRA_STEPS, Figures, Task, Translate, matmul_peak, read_lines, timed
 
-from flax_topicmt import metrics
-from flax_topicmt.batch import Encoded
-from flax_topicmt.config import Config, load_config, override
+from flax_topicmt import Run, Translator
+from flax_topicmt.batch import output_limit
+from flax_topicmt.config import DeviceConfig, load_config, override
 from flax_topicmt.devices import Hardware
-from flax_topicmt.ensemble.decoder import Decoder, Job
 from flax_topicmt.ensemble.members import Member, stack
-from flax_topicmt.ensemble.recipes import make_recipe
+from flax_topicmt.model.layers import dot
+from flax_topicmt.model.loss import Batch
 from flax_topicmt.progress import progress_bar
-from flax_topicmt.run import Run
-from flax_topicmt.topics import NO_TOPIC
-from flax_topicmt.training import train
-from flax_topicmt.training.loop import Learner, Trainer
-from flax_topicmt.translator import Translator
-
-Figures = dict[str, float]
+from flax_topicmt.run.checkpoints import Progress
+from flax_topicmt.text.symbols import END
 
 
-@dataclass(frozen=True)
-class Task:
-    job: str
-    data: str
-    workdir: str
-    config: dict[str, Any] = field(default_factory=dict)
+@dataclass(frozen=True, kw_only=True)
+class OurTask(Task):
+    config: dict[str, Any] = field(default_factory=dict)  # As --config.NAME=VALUE.
+    method: str = "base"
     members: int = 1  # throughput
-    steps: int = 100
-    sets: str = ""  # finetune
-
-    def lines(self, name: str) -> list[str]:
-        return Path(self.data, name).read_text(encoding="utf-8").splitlines()
-
-    def settings(self) -> Config:
-        """Ten epochs of one member, with the peer's dropout."""
-        changes = {
-            "data.path": self.data,
-            "ensemble.directions": "ff",
-            "train.steps": 3907,
-            "train.check_every": 3907,
-            "train.dropout": 0.25,
-        }
-        return override(load_config("tanaka"), changes | self.config)
+    steps: int = 0  # throughput
+    pairs: int = 0  # retrieve
+    sets: str = ""  # retrieve: the file to write
 
 
-def training(task: Task) -> Figures:
-    train(task.settings(), task.workdir)
-    translator = Translator.load(task.workdir, "base")
-    figures = {}
-    for split in ("dev", "test"):
-        texts = [result.text for result in translator.translate(task.lines(f"{split}.ja"))]
-        figures[f"{split}_bleu"] = metrics.bleu(texts, task.lines(f"{split}.en"), tokenize="none")
-    return figures
+def machine(task: OurTask) -> Figures:
+    hardware = Hardware(DeviceConfig())
+    multiply = jax.jit(partial(dot, dtype=hardware.dtype))
 
+    def product_of(size: int) -> Callable[[], object]:
+        matrix = jax.random.normal(jax.random.key(0), (size, size), jnp.dtype(hardware.dtype))
+        return lambda: multiply(matrix, matrix).block_until_ready()
 
-def throughput(task: Task) -> Figures:
-    """Real steps of the training loop, batching included, once they have been compiled."""
-    run = Run.open(task.workdir)
-    run.config = override(run.config, task.config)
-    hardware = Hardware(run.config.device)
-    trainer = Trainer(run, hardware)
-    members = [Member("ff", seed) for seed in range(task.members)]
-    states = {
-        m: jax.device_put(stack([Learner(run, m).state]), hardware.devices[0]) for m in members
+    return {
+        "on_gpu": not hardware.on_cpu,
+        "kind": hardware.devices[0].device_kind,
+        "precision": hardware.dtype,
+        "peak": matmul_peak(not hardware.on_cpu, product_of),
     }
-    bar = progress_bar()
 
-    def advance(member: Member, steps: range) -> None:
+
+def initialise(task: OurTask) -> Figures:
+    """A run of one step, whose searches go on until `EXTRA_STEPS` past their source's length."""
+    from flax_topicmt.training import train
+    from flax_topicmt.training.loop import Learner
+
+    least = {"train.steps": 1, "train.batch": 8, "train.rate": 1e-9, "train.dev_size": 1}
+    run = train(override(load_config("tanaka"), task.config | least), task.model)
+    for member in run.members:
+        params, moments = Learner(run, member).state
+        params["output"]["bias"] = jnp.asarray(params["output"]["bias"]).at[END].set(-1e4)
+        run.checkpoints(member).save(jax.device_get(params), moments, Progress(step=2))
+    run.facts = replace(run.facts, target_tokens=run.facts.source_tokens // 2)
+    run.save()
+    if output_limit(50, run.facts.length_ratio) != 50 + EXTRA_STEPS:
+        raise SystemExit("The length limit of search has changed. Bring task.py up to date.")
+    return {}
+
+
+def score(task: OurTask) -> Figures:
+    """The dev BLEU that training found."""
+    run = Run.open(task.model)
+    return {"bleu": run.checkpoints(run.members[0]).progress().best["bleu"]}
+
+
+def retrieve(task: OurTask) -> Figures:
+    """Writes the pairs that `finetune` would find, for the peer."""
+    memory = Run.open(task.model).memory()
+    found = (memory.search(text, "tfidf", task.pairs) for text in read_lines(task.source))
+    Path(task.sets).write_text(json.dumps([[pair[:2] for pair, _ in one] for one in found]))
+    return {}
+
+
+def multiplications(run: Run, batch: Batch, scored_words: int) -> int:
+    """In the products of one training step, forward and twice backward. Padding needs none."""
+    embedding, hidden = run.config.model.embedding, run.config.model.hidden
+    source, target = (np.count_nonzero(ids, axis=-1) for ids in (batch.source, batch.target))
+    encoder = 4 * hidden * (embedding + hidden // 2) + hidden**2
+    decoder = 4 * hidden * (embedding + hidden) + 2 * hidden**2 + hidden * scored_words
+    return 3 * int((encoder * source + decoder * target + 2 * hidden * source * target).sum())
+
+
+def throughput(task: OurTask) -> Figures:
+    """The first steps of the training loop, batching included, once they have been compiled."""
+    from flax_topicmt.training.loop import Learner, Trainer
+
+    run = Run.open(task.model)
+    run.config = override(run.config, task.config | {"train.steps": 10_000})
+    run.members = [Member("ff", 100 + seed) for seed in range(task.members)]  # With no checkpoint.
+    hardware = Hardware(run.config.device)
+    trainer, bar = Trainer(run, hardware), progress_bar()
+    states = {m: jax.device_put(stack([Learner(run, m).state])) for m in run.members}
+
+    def advance(steps: range, _: object, member: Member) -> None:
         states[member] = trainer.advance([member], states[member], steps, bar)[0]
 
-    shapes = {
-        jax.tree.map(lambda x: x.shape, trainer.batches.at(n, members)): n
-        for n in range(task.steps)
-    }
-    for step in shapes.values():
-        advance(members[0], range(step, step + 1))
-    trainer.tokens, start = 0, time.perf_counter()
-    list(hardware.map(lambda _, member: advance(member, range(task.steps)), members))
-    return {"tokens_per_second": float(trainer.tokens / (time.perf_counter() - start))}
+    shapes, needed = {}, 0
+    for member in run.members:
+        for step in range(task.steps):
+            batch, rows = trainer.batches.at(step, [member])
+            shapes[jax.tree.map(np.shape, (batch, rows))] = step, member
+            words = run.target.size if rows.output is None else rows.output.size
+            needed += multiplications(run, batch, words)
+    for step, member in shapes.values():
+        advance(range(step, step + 1), None, member)
+    trainer.tokens, work = 0, partial(advance, range(task.steps))
+    # Each step waits for its loss, so the device is idle when the last one returns.
+    seconds = timed(lambda: list(hardware.map(work, run.members)))
+    tokens = int(trainer.tokens)
+    return {"seconds": seconds / tokens, "multiplications": needed / tokens}
 
 
-def search(task: Task) -> Figures:
-    translator = Translator.load(task.workdir, "base", config={"search.n_best": 1} | task.config)
-    sources = task.lines("test.ja")
-    translator.translate(sources)
-    start = time.perf_counter()
-    translator.translate(sources)
-    return {"sentences_per_second": len(sources) / (time.perf_counter() - start)}
+def _translating(task: OurTask, config: dict[str, Any]) -> tuple[Translate, Figures]:
+    """The second of two passes over the sentences is timed."""
+    translator = Translator.load(task.model, task.method, config=task.config | config)
+
+    def translate(lines: list[str]) -> list[str]:
+        return [result.text for result in translator.translate(lines)]
+
+    sources = read_lines(task.source)
+    translate(sources)
+    seconds = timed(partial(translate, sources)) / len(sources)
+    return translate, {"seconds": seconds, "members": len(translator.members)}
 
 
-def finetune(task: Task) -> Figures:
-    """Unlike the peer's, each of these fine-tunes is followed by a search."""
-    run = Run.open(task.workdir)
-    hardware = Hardware(run.config.device)
-    params = {run.members[0]: run.params()}
-    decoder = Decoder(run.architecture(hardware.dtype), params, run.facts.length_ratio, hardware)
-    recipe = make_recipe("adapt", {"adapt.steps": task.steps} | task.config)
-    sets = [
-        tuple(Encoded(run.source.encode(s), run.target.encode(t), NO_TOPIC) for s, t in pairs)
-        for pairs in json.loads(Path(task.sets).read_text(encoding="utf-8"))
-    ]
-    jobs = [Job(pairs[0], pairs) for pairs in sets]
-    decoder.decode(jobs, recipe, lambda share: None)
-    start = time.perf_counter()
-    decoder.decode(jobs, recipe, lambda share: None)
-    return {"seconds_per_finetune": (time.perf_counter() - start) / len(jobs)}
+def search(task: OurTask) -> Figures:
+    translate, figures = _translating(task, {})
+    return figures | ({"bleu": task.dev_bleu(translate)} if task.scored else {})
+
+
+def finetune(task: OurTask) -> Figures:
+    def seconds_of(steps: int) -> float:
+        return float(_translating(task, {"adapt.steps": steps})[1]["seconds"])
+
+    return {"seconds": task.fine_tuning_seconds(seconds_of)}
 
 
 def main() -> None:
-    task = Task(**json.loads(sys.argv[1]))
-    jobs = {"train": training, "throughput": throughput, "search": search, "finetune": finetune}
-    figures = jobs[task.job](task)
-    (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    print(json.dumps(figures | {"peak_mb": int(peak_kb) / 1024}))
+    task = OurTask(**json.loads(sys.argv[1]))
+    jobs = (machine, initialise, score, retrieve, throughput, search, finetune)
+    figures = {job.__name__: job for job in jobs}[task.job](task)
+    if statistics := jax.local_devices()[0].memory_stats():
+        figures["device_mb"] = statistics["peak_bytes_in_use"] / 2**20
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":

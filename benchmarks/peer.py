@@ -1,17 +1,10 @@
 """One benchmark job on OpenNMT-py, the peer, in the environment that install_peer.sh makes.
 
-    .venv-peer/bin/python benchmarks/peer.py '{"job": "train", "data": "tanaka", "workdir": "run"}'
-
-The keys are the fields of `Job`. The last line printed is a JSON object of figures.
-
-The model, loss, batches, trainer and translator are OpenNMT-py's. What it has no option for and is
-faster with is added around them: bfloat16, fused Adam, sparse embedding gradients in fine-tuning,
-no packing of equal lengths, allocator settings and a process for each core. The workers import
-PyTorch themselves, because glibc reads its settings only when a process starts.
+The keys of its JSON are the fields of `PeerTask`. It gets allocator settings and, where that helps,
+a process for each core. Only those import PyTorch, since glibc reads its settings at the start.
 """
 
 import gc
-import io
 import json
 import logging
 import math
@@ -21,20 +14,19 @@ import random
 import re
 import statistics
 import sys
-import tempfile
-import time
 import warnings
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
-from itertools import cycle, islice
+from dataclasses import dataclass
+from itertools import chain, cycle, islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-LANGUAGES = {"src": "ja", "tgt": "en"}
-BEAM = 4
-GRADIENT_NORM = 5.0
+from task import Figures, Task, read_lines
+
+if TYPE_CHECKING:
+    from peer_worker import Worker
+
 # Keep freed memory in the process, on huge pages, so that no step faults its buffers in again.
 MALLOC = {
     "MALLOC_MMAP_MAX_": "0",
@@ -42,318 +34,157 @@ MALLOC = {
     "MALLOC_ARENA_MAX": "1",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
-CORES = len(os.sched_getaffinity(0))
-JOB_DEFAULTS: dict[str, dict[str, Any]] = {
-    "throughput": {"batch": 512},
-    "train": {"batch": 128},
-    "search": {"batch": 64, "processes": CORES, "precision": "int8"},
-    "finetune": {"batch": 64, "processes": CORES, "rate": 0.0156, "dropout": 0.3},
-}
 
 
-@dataclass(frozen=True)
-class Job:
-    job: str
-    data: str  # a folder of {train,dev,test}.{ja,en}, already tokenised
-    workdir: str
-    batch: int  # sentences
-    embedding: int = 256
-    hidden: int = 256
-    vocabulary: int | None = None  # cut or padded to this size; None keeps every word
+@dataclass(frozen=True, kw_only=True)
+class PeerTask(Task):
+    embedding: int
+    hidden: int
+    vocabulary: int  # 0 keeps every word.
+    initial: bool  # Whether the model is untrained, so that searches need a forced length.
+    on_gpu: bool
+    batch: int = 64  # Sentences.
     dropout: float = 0.25
     smoothing: float = 0.1
     rate: float = 0.005
-    seconds: float = 6.0  # throughput
-    epochs: float = 10  # train
-    source: str | None = None  # search: a file of sentences; None is the test set
-    sets: str | None = None  # finetune: a JSON file of lists of [source, target]
-    steps: int = 100  # finetune
-    processes: int = 1  # they share out sentences or sets; in throughput each has its own model
-    threads: int | None = None  # in each process; None shares out the cores
-    precision: str | None = None  # float32, bfloat16, or int8 for search; None asks the processor
-    malloc: bool = True  # False leaves glibc's allocator as it is
-    launched: float = field(default_factory=time.time, init=False)
-
-    def lines(self, name: str) -> list[str]:
-        return Path(self.data, name).read_text(encoding="utf-8").splitlines()
+    seconds: float = 4.0  # throughput
+    steps: int = 0  # train
+    loaders: int = 0  # train: processes that prepare batches
+    sets: str = ""  # finetune: a JSON file of lists of [source, target]
+    processes: int = 1  # They share out sentences or sets; in throughput each has its own model.
+    precision: str = ""  # A float type's name, or int8 for search; empty asks the device.
 
     @property
     def checkpoint(self) -> Path:
-        return Path(self.workdir, f"peer-{self.embedding}-{self.hidden}-{self.vocabulary}.pt")
+        return Path(self.model, "weights.pt")
+
+    def words(self, language: str) -> Path:
+        return Path(self.model, f"words.{language}")
 
 
-@dataclass(frozen=True)
-class Worker:
-    """One process of a job, with its own copy of the model."""
-
-    job: Job
-    rank: int
-    barrier: Any
-    precision: str
-    options: Any
-    vocabs: Any
-    model: Any
-
-    def batches(self, *, sources: Any = None, targets: Any = None) -> Any:
-        """Batches by length: of the given sentences, or else of the training set without end."""
-        from onmt.inputters.dynamic_iterator import build_dynamic_dataset_iter
-
-        task = "infer" if sources else "train"
-        return build_dynamic_dataset_iter(
-            self.options, {}, self.vocabs, task=task, src=sources, tgt=targets
-        )
-
-    def trainer(self, optimiser: Any) -> Any:
-        import torch
-        from onmt.trainer import build_trainer
-
-        if self.precision == "bfloat16":
-            # Autocast around the whole loop would go on using its first copy of the weights.
-            for module in (self.model, self.model.generator):
-                module.forward = torch.autocast("cpu", torch.bfloat16)(module.forward)
-        return build_trainer(self.options, -1, self.model, self.vocabs, optimiser)
-
-    def adam_trainer(self, schedule: Callable[[int], float]) -> Any:
-        import torch
-        from onmt.utils.optimizers import Optimizer
-
-        adam = torch.optim.Adam(self.model.parameters(), fused=True)
-        return self.trainer(Optimizer(adam, self.job.rate, schedule, GRADIENT_NORM))
-
-    def translator(self) -> Callable[[list[str]], list[str]]:
-        import torch
-        from onmt.translate import GNMTGlobalScorer, Translator
-
-        model = self.model.eval()
-        if self.precision == "bfloat16":
-            model.bfloat16().generator.register_forward_hook(lambda _, __, scores: scores.float())
-        elif self.precision == "int8":
-            quantise: Any = torch.ao.quantization.quantize_dynamic
-            quantise(model, dtype=torch.qint8, inplace=True)
-        translator = Translator(
-            model,
-            self.vocabs,
-            beam_size=BEAM,
-            max_length_ratio=1.25,
-            global_scorer=GNMTGlobalScorer(1.0, 0.0, "avg", "none"),
-            out_file=io.StringIO(),
-            dump_beam="",
-            report_score=False,
-        )
-        return lambda lines: [
-            best for (best,) in translator._translate(self.batches(sources=lines))[1]
-        ]
-
-    def time_share(self, work: Callable[[list[Any]], object], items: list[Any]) -> float:
-        """Seconds until every process has done its share of the items."""
-        self.barrier.wait()
-        start = time.perf_counter()
-        if share := items[self.rank :: self.job.processes]:
-            work(share)
-        self.barrier.wait()
-        return time.perf_counter() - start
+def _typical_first(batches: list[Any]) -> list[Any]:
+    """Where few steps are timed, they are taken on the batches nearest the mean shape."""
+    shapes = [(b["src"].numel(), b["tgt"].numel(), int(b["tgtlen"].sum())) for b, _ in batches]
+    mean = [statistics.fmean(column) for column in zip(*shapes, strict=True)]
+    order = sorted(range(len(batches)), key=lambda index: math.dist(shapes[index], mean))
+    return [batches[index] for index in order]
 
 
-def build(job: Job) -> tuple[Any, Any, Any]:
-    """The options, the vocabularies and a fresh model."""
-    from onmt.inputters.inputter import build_vocab
-    from onmt.model_builder import build_model
-    from onmt.opts import train_opts
-    from onmt.utils.parse import ArgumentParser
-
-    corpus = {f"path_{side}": f"{job.data}/train.{code}" for side, code in LANGUAGES.items()}
-    flags = {
-        "data": json.dumps({"corpus": corpus}),
-        "encoder_type": "brnn",
-        "layers": 1,
-        "global_attention": "general",
-        "input_feed": 0,
-        "word_vec_size": job.embedding,
-        "hidden_size": job.hidden,
-        "vocab_size_multiple": job.vocabulary or 8,
-        "dropout": job.dropout,
-        "label_smoothing": job.smoothing,
-        "normalization": "sents",
-        "batch_size": job.batch,
-        "bucket_size": 32768,
-        "num_workers": 0,
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        for side, code in LANGUAGES.items():
-            counts = Counter(word for line in job.lines(f"train.{code}") for word in line.split())
-            path = Path(folder, side)
-            path.write_text("".join(f"{word}\n" for word, _ in counts.most_common()), "utf-8")
-            flags |= {f"{side}_vocab": path, f"{side}_vocab_size": job.vocabulary or 0}
-        parser = ArgumentParser()
-        train_opts(parser)
-        options = parser.parse_args([f"--{name}={value}" for name, value in flags.items()])
-        options.tgt = None  # the batcher reads it when it is given sentences with no targets
-        parser.update_model_opts(options)
-        parser.validate_prepare_opts(options)
-        vocabs = build_vocab(options, {side: [] for side in LANGUAGES})
-    model = build_model(options, options, vocabs, None, -1)
-
-    def pack_only_if_padded(encoder: Any, inputs: Any) -> None:
-        # Packed sequences cannot use oneDNN's LSTM.
-        encoder.no_pack_padded_seq = len(inputs[1].unique()) == 1
-
-    model.encoder.register_forward_pre_hook(pack_only_if_padded)
-    return options, vocabs, model
-
-
-def throughput(worker: Worker) -> dict[str, Any]:
+def throughput(worker: "Worker") -> Figures:
     """The steady state of a long run, in a few seconds.
 
     The trainer loads a large bucket at long intervals, so one is loaded first and charged by the
-    token. Few steps fit in the time, so they are taken on the batches nearest its mean shape.
+    token. On a GPU that is free, since other processes could do it meanwhile.
     """
-    import torch
-
-    job, trainer = worker.job, worker.adam_trainer(lambda _: 0.1)
-    start = time.perf_counter()
-    bucket = list(islice(worker.batches(), worker.options.bucket_size // job.batch))
-    shapes = torch.tensor(
-        [[b["src"].numel(), b["tgt"].numel(), (b["tgtlen"] - 1).sum()] for b, _ in bucket]
-    ).float()
-    loading = (time.perf_counter() - start) / float(shapes[:, -1].sum())
-    sample = [bucket[i] for i in (shapes - shapes.mean(0)).norm(dim=1).argsort()[:2]]
+    task, trainer = worker.task, worker.adam_trainer(lambda _: 0.1)
+    start = worker.clock()
+    bucket = list(islice(worker.batches(), worker.options.bucket_size // task.batch))
+    tokens = sum(int((batch["tgtlen"] - 1).sum()) for batch, _ in bucket)
+    loading = 0 if task.on_gpu else (worker.clock() - start) / tokens
+    sample = _typical_first(bucket)[:2]
 
     trainer.train(sample, 0)
     worker.barrier.wait()
-    costs, deadline = [], time.perf_counter() + job.seconds
-    while (start := time.perf_counter()) < deadline:
+    costs, deadline = [], worker.clock() + task.seconds
+    while (start := worker.clock()) < deadline:
         tokens = trainer.train(sample, 0).n_words
-        costs.append((time.perf_counter() - start) / tokens)
-    return {"tokens_per_second": 1 / (statistics.median_low(costs) + loading)}
+        costs.append((worker.clock() - start) / tokens)
+    return {"seconds": (statistics.median_low(costs) + loading) / task.processes}
 
 
-def train(worker: Worker) -> dict[str, Any]:
-    import sacrebleu
-    import torch
+def initialise(worker: "Worker") -> Figures:
+    worker.save()
+    return {}
 
-    job = worker.job
-    steps = math.ceil(job.epochs * len(job.lines("train.ja")) / job.batch)
+
+def train(worker: "Worker") -> Figures:
+    steps = worker.task.steps
     warm_up = math.ceil(steps / 20)
     trainer = worker.adam_trainer(
         lambda step: min(step / warm_up, (1 + math.cos(math.pi * step / steps)) / 2)
     )
-    start = time.perf_counter()
-    tokens = trainer.train(worker.batches(), steps).n_words
-    torch.save(worker.model.state_dict(), job.checkpoint)
-    figures = {
-        "seconds": time.time() - job.launched,
-        "tokens_per_second": tokens / (time.perf_counter() - start),
-        "steps": steps,
-    }
-
-    translate = worker.translator()
-    for split in ("dev", "test"):
-        translations, references = translate(job.lines(f"{split}.ja")), job.lines(f"{split}.en")
-        bleu = sacrebleu.corpus_bleu(translations, [references], tokenize="none")
-        figures[f"{split}_bleu"] = bleu.score
-    return figures
+    trainer.train(worker.batches(), steps)
+    worker.save()
+    return {"bleu": worker.task.dev_bleu(worker.translator())}
 
 
-def restore(model: Any, weights: Any) -> None:
-    import torch
-
-    # OpenNMT-py's own method aliases the saved tensors, which a fine-tune would then change.
-    torch.nn.Module.load_state_dict(model, weights)
+def decode(worker: "Worker") -> Figures:
+    return {"translations": worker.translator()(worker.share(read_lines(worker.task.source)))}
 
 
-def search(worker: Worker) -> dict[str, Any]:
-    import torch
-
-    job = worker.job
-    restore(worker.model, torch.load(job.checkpoint))
-    translate = worker.translator()
-    sources = job.lines(str(Path(job.source).resolve()) if job.source else "test.ja")
-    worker.time_share(translate, sources)
-    seconds = worker.time_share(translate, sources)
-    return {"seconds": seconds, "sentences_per_second": len(sources) / seconds}
+def search(worker: "Worker") -> Figures:
+    task, translate = worker.task, worker.translator()
+    sources = read_lines(task.source)
+    translate(worker.share(sources))
+    seconds = worker.time_together(lambda: translate(worker.share(sources)))
+    figures = {"seconds": seconds / len(sources)}
+    return figures | ({"bleu": task.dev_bleu(translate)} if task.scored and not worker.rank else {})
 
 
-def finetune(worker: Worker) -> dict[str, Any]:
-    import torch
-    from onmt.utils.optimizers import Optimizer
+def finetune(worker: "Worker") -> Figures:
+    task, trainer = worker.task, worker.sgd_trainer()
+    base = {name: weight.clone() for name, weight in worker.model.state_dict().items()}
+    sets = json.loads(Path(task.sets).read_bytes())
 
-    job, model = worker.job, worker.model
-    if trained := job.checkpoint.exists():
-        restore(model, torch.load(job.checkpoint))
-    base = {name: weight.clone() for name, weight in model.state_dict().items()}
-    for part in (model.encoder, model.decoder):
-        part.embeddings.word_lut.sparse = True
-
-    sgd = torch.optim.SGD(model.parameters())
-
-    def clip(*_: object) -> None:
-        # PyTorch cannot clip sparse gradients. With plain SGD, lowering the rate is the same.
-        gradients = [weight.grad for weight in model.parameters()]
-        values = [each.coalesce().values() if each.is_sparse else each for each in gradients]
-        norm = float(torch.nn.utils.get_total_norm(values))
-        sgd.param_groups[0]["lr"] = job.rate * GRADIENT_NORM / max(norm, GRADIENT_NORM)
-
-    sgd.register_step_pre_hook(clip)
-    trainer = worker.trainer(Optimizer(sgd, job.rate))
-
-    def tune(sets: list[Any], steps: int = job.steps) -> None:
+    def tune(sets: list[Any], steps: int) -> None:
         for pairs in sets:
-            restore(model, base)
+            worker.restore(base)
             sources, targets = map(list, zip(*pairs, strict=True))
-            batches = list(worker.batches(sources=sources, targets=targets))
-            random.shuffle(batches)
+            batches = _typical_first(list(worker.batches(sources=sources, targets=targets)))
             trainer.train(islice(cycle(batches), steps), 0)
 
-    sets = json.loads(Path(str(job.sets)).read_text(encoding="utf-8"))
-    worker.time_share(lambda share: tune(share[:1], min(job.steps, 16)), sets)
-    seconds = worker.time_share(tune, sets)
-    return {"seconds": seconds, "seconds_per_finetune": seconds / len(sets), "trained": trained}
+    def seconds_of(steps: int) -> float:
+        return worker.time_together(lambda: tune(worker.share(sets), steps)) / len(sets)
+
+    tune(worker.share(sets)[:1], min(max(task.counts), 16))
+    return {"seconds": task.fine_tuning_seconds(seconds_of)}
 
 
-def work(job: Job, rank: int, barrier: Any) -> dict[str, Any]:
+JOBS = {job.__name__: job for job in (throughput, initialise, train, decode, search, finetune)}
+
+
+def work(task: PeerTask, rank: int, barrier: Any) -> Figures:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     try:
         import torch
+        from peer_worker import Worker
 
         random.seed(rank)
         torch.manual_seed(rank)
         torch.set_flush_denormal(True)
-        torch.set_num_threads(job.threads or max(1, CORES // job.processes))
-        native = re.search(r"avx512_bf16|amx_bf16", Path("/proc/cpuinfo").read_text())
-        precision = job.precision or ("bfloat16" if native else "float32")
-        worker = Worker(job, rank, barrier, precision, *build(job))
+        torch.set_num_threads(max(1, len(os.sched_getaffinity(0)) // task.processes))
+        job = JOBS[task.job]
+        worker = Worker(task, rank, barrier, is_fresh=job in (throughput, initialise, train))
         gc.freeze()
-        gc.set_threshold(1_000_000)  # the loader makes millions of small objects
-        jobs = {"throughput": throughput, "train": train, "search": search, "finetune": finetune}
-        figures = jobs[job.job](worker)
+        gc.set_threshold(1_000_000)  # The loader makes millions of small objects.
+        figures = job(worker)
     except BaseException:
         barrier.abort()
         raise
-    # ru_maxrss would include the peak of the process that started this one.
+    if task.on_gpu:
+        figures["device_mb"] = torch.cuda.max_memory_allocated() / 2**20
     (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return figures | {
-        "peak_mb": int(peak_kb) / 1024,
-        "words": [len(worker.vocabs[side]) for side in LANGUAGES],
-        "precision": precision,
-        "threads": torch.get_num_threads(),
-    }
+    return figures | {"peak_mb": int(peak_kb) / 1024, "precision": worker.precision}
 
 
 def main() -> None:
-    keys = json.loads(sys.argv[1])
-    job = Job(**JOB_DEFAULTS[keys["job"]] | keys)
-    Path(job.workdir).mkdir(parents=True, exist_ok=True)
-    if job.malloc:
-        os.environ.update(MALLOC)
+    task = PeerTask(**json.loads(sys.argv[1]))
+    Path(task.model).mkdir(parents=True, exist_ok=True)
+    for language in ("ja", "en"):
+        if not task.words(language).exists():
+            counts = Counter(chain.from_iterable(map(str.split, task.lines(f"train.{language}"))))
+            words = "".join(f"{word}\n" for word, _ in counts.most_common())
+            task.words(language).write_text(words, encoding="utf-8")
+    os.environ.update(MALLOC)
     context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, ProcessPoolExecutor(job.processes, context) as pool:
-        barrier = manager.Barrier(job.processes)
-        futures = [pool.submit(work, job, rank, barrier) for rank in range(job.processes)]
+    with context.Manager() as manager, ProcessPoolExecutor(task.processes, context) as pool:
+        barrier = manager.Barrier(task.processes)
+        futures = [pool.submit(work, task, rank, barrier) for rank in range(task.processes)]
         results = [future.result() for future in futures]
-    added = {"peak_mb", "tokens_per_second"} & results[0].keys()
-    total = {name: sum(result[name] for result in results) for name in added}
-    print(json.dumps(results[0] | total | {"processes": job.processes, "batch": job.batch}))
+    shares = [result.pop("translations", ()) for result in results]
+    sys.stdout.writelines(f"{text}\n" for text in chain(*zip_longest(*shares)) if text is not None)
+    print(json.dumps(results[0] | {"peak_mb": sum(result["peak_mb"] for result in results)}))
 
 
 if __name__ == "__main__":

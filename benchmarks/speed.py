@@ -1,148 +1,70 @@
 """flax_topicmt beside OpenNMT-py: the same model, data and cores, taking turns in one run.
 
-Both first train for 10 epochs, which is kept in the work directory. In the first round of a job
-the peer tries each of its settings, and it keeps the best. A figure is the median of the rounds.
+The peer tries its settings in a job's first round and keeps the best. A figure is the median of
+the rounds; training to a BLEU has one round. Each measurement is kept in the work directory, so
+the same command resumes. Whole processes (train.py, decode.py) are timed from outside with a warm
+compilation cache. Other timings leave out start-up and compilation. Compiling does add to our peak
+memory, which the table then says; a second round, or --again, finds the cache warm.
+
+The small workload is Tanaka with trained models of 256 units. The paper's size is 30,000 words and
+500/1,000 units on Kyoto sentences of 10 to 50 tokens, which the small model also meets with 8,000
+words. Models for Kyoto have initial weights, so both sides are made to search for exactly 12 steps
+more than the source has tokens. Inputs are test sentences, but for decode.py's larger file, which
+is a sample of training sources.
+
+Our small fine-tunes include retrieval and search, and the peer's do not. At the paper's size both
+sides time two small counts of steps, and the difference is scaled to 100 steps, so fixed costs
+drop out. A share of the matmul peak counts only the multiplications that the path needs.
+
+On a GPU both sides use the first card, and the gpu jobs are added. Their goals are for an H100.
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
-import sys
+import shutil
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+
+from bench import CORES, Bench
+from jobs import EVERYWHERE, JOBS, ON_A_GPU
+from rows import HEADER
+from workloads import machine, on_gpu
 
 from flax_topicmt.experiments.table import Table
-from flax_topicmt.run import Run
-
-HERE = Path(__file__).parent
-COMMANDS = {
-    "ours": [sys.executable, HERE / "ours.py"],
-    "peer": [HERE.parent / ".venv-peer/bin/python", HERE / "peer.py"],
-}
-CORES = len(os.sched_getaffinity(0))
-Keys = dict[str, Any]
 
 
-class Contest(NamedTuple):
-    title: str
-    job: str
-    figure: str
-    ours: Keys
-    peers: list[Keys]  # The settings that the peer tries.
-    pairs: int = 0  # In a fine-tuning set.
-    sets: int = 0
-    cores: int = CORES
-
-
-FLOAT32 = {"precision": "float32"}
-EXACT = {"train.softmax": "full"}
-CONTESTS = {
-    "train": Contest(
-        "training one model, target tokens/s",
-        *("throughput", "tokens_per_second", {"steps": 200}, [{}, {"batch": 128}, FLOAT32]),
-    ),
-    "ensemble": Contest(
-        "training a member on each core, target tokens/s",
-        *("throughput", "tokens_per_second", {"members": CORES}),
-        [{"processes": CORES, "batch": batch} for batch in (256, 512)],
-    ),
-    "full": Contest(
-        "training one model with our full softmax, target tokens/s",
-        *("throughput", "tokens_per_second", {"config": EXACT}, [{}]),
-    ),
-    "finetune": Contest(
-        "100 steps on 4 pairs, seconds",
-        *("finetune", "seconds_per_finetune", {}, [{}, FLOAT32], 4, 5 * CORES),
-    ),
-    "finetune_one_core": Contest(
-        "100 steps on 4 pairs on one core, seconds",
-        *("finetune", "seconds_per_finetune", {}, [{}], 4, 6, 1),
-    ),
-    "finetune_large": Contest(
-        "100 steps on 1,024 pairs, seconds",
-        *("finetune", "seconds_per_finetune", {}, [{}], 1024, CORES),
-    ),
-    "search": Contest(
-        "beam search, sentences/s",
-        *("search", "sentences_per_second", {}, [{}, {"precision": "bfloat16"}]),
-    ),
-}
-
-
-class Bench:
-    def __init__(self, data: Path, workdir: Path) -> None:
-        self.data, self.workdir = data, workdir
-
-    def call(self, side: str, job: str, keys: Keys, cores: int = CORES) -> dict[str, float]:
-        allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-        keys = {"job": job, "data": str(self.data), "workdir": str(self.workdir / side)} | keys
-        command = ["taskset", "--cpu-list", allowed, *COMMANDS[side], json.dumps(keys)]
-        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-        print(side, job, output.splitlines()[-1], file=sys.stderr)
-        return dict(json.loads(output.splitlines()[-1]))
-
-    def trained(self, side: str) -> dict[str, float]:
-        record = self.workdir / f"{side}.json"
-        if not record.exists():
-            record.write_text(json.dumps(self.call(side, "train", {})))
-        return dict(json.loads(record.read_text()))
-
-    def retrieve(self, contest: Contest) -> Keys:
-        """The TF-IDF sets of the first test sentences."""
-        memory = Run.open(self.workdir / "ours").memory()
-        sentences = (self.data / "test.ja").read_text(encoding="utf-8").splitlines()
-        found = (memory.search(text, "tfidf", contest.pairs) for text in sentences[: contest.sets])
-        path = self.workdir / "sets.json"
-        path.write_text(json.dumps([[pair[:2] for pair, _ in matches] for matches in found]))
-        return {"sets": str(path)}
-
-    def row(self, contest: Contest, rounds: int) -> list[str]:
-        shared = self.retrieve(contest) if contest.sets else {}
-        power = -1 if contest.figure.startswith("seconds") else 1
-
-        def call(side: str, keys: Keys) -> dict[str, float]:
-            return self.call(side, contest.job, shared | keys, contest.cores)
-
-        trials = [(call("peer", keys), keys) for keys in contest.peers]
-        first, best = max(trials, key=lambda trial: trial[0][contest.figure] ** power)
-        results = {"ours": [], "peer": [first]}
-        for turn in range(2 * rounds - 1):
-            side, keys = ("peer", best) if turn % 2 else ("ours", contest.ours)
-            results[side].append(call(side, keys))
-
-        def medians(figure: str) -> list[float]:
-            return [statistics.median(one[figure] for one in side) for side in results.values()]
-
-        ours, peer = medians(contest.figure)
-        figures = (f"{x:,.0f}" if power > 0 else f"{x:.3f}" for x in (ours, peer))
-        memory = " / ".join(f"{peak:,.0f}" for peak in medians("peak_mb"))
-        return [contest.title, *figures, f"{(ours / peer) ** power:.2f}x", memory]
+def _flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--data", type=Path, required=True, help="a folder that holds tanaka/ and kyoto/")
+    add("--workdir", type=Path, default=Path("runs/bench"), help="one for each machine")
+    add("--run", type=Path, help="a run of configs/tanaka.py; by default one is trained")
+    add("--rounds", type=int, default=1)
+    add("--only", nargs="+", choices=JOBS, metavar="JOB", help=", ".join(JOBS))
+    add("--again", action="store_true", help="drop our side's figures for these jobs first")
+    flags = parser.parse_args()
+    if flags.rounds < 1:
+        parser.error("--rounds takes 1 or more.")
+    for path in filter(None, [flags.data / "tanaka", flags.data / "kyoto", flags.run]):
+        if not path.is_dir():
+            parser.error(f"There is no folder {path}.")
+    return flags
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the Tanaka corpus's folder")
-    parser.add_argument("--workdir", type=Path, default=Path("runs/bench"))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=CONTESTS, default=list(CONTESTS))
-    flags = parser.parse_args()
+    flags = _flags()
     flags.workdir.mkdir(parents=True, exist_ok=True)
-    bench = Bench(flags.data.resolve(), flags.workdir.resolve())
-
-    scores = [bench.trained(side) for side in COMMANDS]
-    rows = [
-        [
-            f"{split} BLEU after 10 epochs",
-            *(f"{one[f'{split}_bleu']:.2f}" for one in scores),
-            "",
-            "",
-        ]
-        for split in ("dev", "test")
-    ]
-    rows += [bench.row(CONTESTS[name], flags.rounds) for name in flags.only]
-    print(Table(["job", "ours", "OpenNMT-py", "speed-up", "peak MB"], rows).render("markdown"))
+    run = flags.run and flags.run.resolve()
+    bench = Bench(flags.data.resolve(), flags.workdir.resolve(), flags.rounds, run, job="models")
+    names = flags.only or [*EVERYWHERE, *(ON_A_GPU if on_gpu(bench) else ())]
+    benches = [replace(bench, job=name) for name in names]
+    for each in benches if flags.again else ():
+        shutil.rmtree(each.records("ours"), ignore_errors=True)
+    rows = [row for each in benches for row in JOBS[each.job](each)]
+    note = "Device: {kind}, {precision}.".format(**machine(bench))
+    notes = [f"{note} Cores: {CORES}. Rounds: {flags.rounds}."]
+    print(Table(HEADER, rows, notes).render("markdown"))
 
 
 if __name__ == "__main__":
