@@ -11,9 +11,17 @@ import babel.core
 from flax_topicmt.config.data import DataConfig
 from flax_topicmt.errors import InputError
 
+_UNITS = ("text", "sentence", "segment")
 USUAL_NAMES = {
-    "source": ("source", "src", "source text", "source sentence", "original", "原文"),
-    "target": ("target", "tgt", "trg", "target text", "target sentence", "translation", "訳文"),
+    "source": ("source", "src", "original", "原文", *(f"source {unit}" for unit in _UNITS)),
+    "target": (
+        "target",
+        "tgt",
+        "trg",
+        "translation",
+        "訳文",
+        *(f"target {unit}" for unit in _UNITS),
+    ),
     "document": ("document", "doc", "document id", "doc id", "docid", "文書"),
     "labels": ("labels", "label", "topics", "topic", "tags", "domain", "category", "分野"),
 }
@@ -30,6 +38,8 @@ def find_fields(names: Sequence[str], data: DataConfig, place: str) -> dict[str,
     positions = {}
     for field in USUAL_NAMES:
         found = _candidates(field, plain, data)
+        if not found and field in ("source", "target"):
+            found = _candidates(field, list(map(_without_brackets, plain)), data)
         if len(found) > 1:
             raise InputError(
                 f"{place}: {' and '.join(repr(names[index]) for index in found)} could each be the "
@@ -79,6 +89,14 @@ def _candidates(field: str, names: list[str], data: DataConfig) -> list[int]:
 
 def _plain(name: str) -> str:
     return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", name).casefold())).strip()
+
+
+def _without_brackets(name: str) -> str:
+    """The language in "english (us)" and in "source (en us)"."""
+    if not (match := re.fullmatch(r"([^()]+)\(([^()]+)\)", name)):
+        return name
+    outer, inner = map(str.strip, match.groups())
+    return inner if outer in USUAL_NAMES["source"] + USUAL_NAMES["target"] else outer
 
 
 @cache

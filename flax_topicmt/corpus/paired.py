@@ -27,6 +27,12 @@ def read_text(file: File, data: DataConfig) -> Iterator[Example]:
 
 def read_paired(source: File, target: File, data: DataConfig) -> Iterator[Example]:
     """One example for each line of both files, once they are known to be equally long."""
+    for file in (source, target):
+        if file.path and not file.path.is_file():
+            raise InputError(
+                f"{file} is a pipe or a device, and paired files are read twice. "
+                "Save both as files, or join them into one table with `paste`."
+            )
     left, right = _outline(source, data), _outline(target, data)
     if left.lines != right.lines and left.end != right.end:
         raise InputError(

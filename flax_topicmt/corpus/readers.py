@@ -28,6 +28,8 @@ SUFFIXES = {f".{name}": name for name in READERS} | {
     ".ndjson": "jsonl",
     ".json": "jsonl",
 }
+# Translators keep pairs in these too, and they would otherwise be read as TSV.
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".sdltm", ".xliff", ".xlf", ".sdlxliff", ".xml", ".po")
 
 
 def read_pairs(
@@ -82,6 +84,11 @@ def _read_pairs(
     folder: Folder, name: str | Path, data: DataConfig, left_out: Counter[str]
 ) -> Iterator[Example]:
     if file := folder.find(name):
+        if not data.format and file.name.suffix.lower() in OTHER_FORMATS:
+            raise InputError(
+                f"Cannot read {file}: {file.name.suffix} is not a format of pairs. Export it as "
+                "TMX, CSV or TSV, or if it is one of those, say which with --config.data.format."
+            )
         reader = _reader(file, data) or READERS["tsv"]
         return _complete(reader(Reading(file, data, pairs=True, left_out=left_out)), left_out)
     if not data.source or not data.target or data.source == data.target:
@@ -96,8 +103,10 @@ def _read_pairs(
     if source or target:
         missing = folder.path / names[1 if source else 0]
         raise InputError(f"No such file: {missing}, which would pair with {source or target}.")
+    path = folder.path / Path(name).expanduser()
+    cause = f"No such file: {path}, nor the pair {' and '.join(names)}"
     raise InputError(
-        f"No such file: {folder.path / name}, nor the pair {' and '.join(names)}. "
+        f"{f'{path} is a folder' if path.is_dir() else cause}. "
         "Give a TSV, CSV, JSON Lines or TMX file, or the prefix of two text files."
     )
 

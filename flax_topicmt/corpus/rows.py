@@ -83,11 +83,11 @@ def quoted_by_a_program(lines: Iterable[str], delimiter: str) -> bool:
     """Whether a spreadsheet or a CSV library quoted these cells. Speech in quotes is not enough."""
     cells = [cell for line in lines for cell in line.split(delimiter) if cell.strip()]
     with_quotes = [cell for cell in cells if '"' in cell]
-    return (
-        bool(with_quotes)
-        and all(QUOTED_CELL.fullmatch(cell) for cell in with_quotes)
-        and (len(with_quotes) == len(cells) or any('""' in cell[1:-1] for cell in with_quotes))
-    )
+    if not with_quotes or not all(map(QUOTED_CELL.fullmatch, with_quotes)):
+        return False
+    # Excel quotes each cell that holds a comma, even between tabs.
+    with_commas = [cell for cell in cells if "," in cell]
+    return with_quotes in (cells, with_commas) or any('""' in cell[1:-1] for cell in with_quotes)
 
 
 def _feed(taken: list[str], more: Iterator[tuple[int, str]]) -> Iterator[str]:

@@ -117,7 +117,12 @@ def _header(rows: list[Row], reading: Reading) -> Layout | None:
     """The first row that names two fields, or that names a side and is wider than any above it."""
     widest_above = 0
     for number, cells in rows[:HEADER_WITHIN_ROWS]:
-        columns = find_fields(cells, reading.data, f"{reading.file}, line {number}")
+        try:
+            columns = find_fields(cells, reading.data, f"{reading.file}, line {number}")
+        except InputError:
+            if filled(cells) > widest_above:
+                raise
+            continue  # A pair such as "Deutsch" and "German", below others.
         names_a_side = "source" in columns or "target" in columns
         is_header = len(columns) > 1 or (names_a_side and filled(cells) > widest_above)
         if is_header and len(cells) >= len(reading.required):

@@ -1,6 +1,7 @@
 """TMX translation memories, read one unit at a time."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any
@@ -17,6 +18,13 @@ from flax_topicmt.errors import InputError
 log = logging.getLogger(__name__)
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+
+# Formatting that means something only to the tool that wrote it: RTF's groups, and memoQ's "{}".
+PRIVATE_CODE = re.compile(r"\{\\.*|\{?\}", re.DOTALL)
+# Trados leaves every <ph> empty. NUL marks its place, as XML cannot hold one.
+SPACED_LETTER = r"[^\W\u3040-\u9fff]"
+GAP_BETWEEN_WORDS = re.compile(rf"({SPACED_LETTER}|[.,:;!?])\0+(?={SPACED_LETTER})")
+GAP = re.compile(r"(?<= )\0[\0 ]*|\0")
 
 Element = Any
 
@@ -147,7 +155,15 @@ def _segment(variant: Element) -> str:
         raise BrokenRecord(
             f"the entity {entity.text} is not expanded. Write its text in its place."
         )
-    return one_line("".join(segment.itertext()))
+    return one_line(GAP.sub("", GAP_BETWEEN_WORDS.sub(r"\1 ", _inline_text(segment))))
+
+
+def _inline_text(element: Element) -> str:
+    inner = (_inline_text(child) + (child.tail or "") for child in element)
+    text, name = (element.text or "") + "".join(inner), element.tag.rpartition("}")[2]
+    if name in ("bpt", "ept", "it", "ut") and PRIVATE_CODE.fullmatch(text):
+        return ""
+    return text or "\0" * (name == "ph")
 
 
 def _topic(
@@ -165,8 +181,8 @@ def _topic(
 
 
 def _property_fields(reading: Reading, kind: str) -> set[str]:
-    """Tools put "x-" before the types that they make up."""
-    names = (kind, kind.lower().removeprefix("x-"))
+    """Tools put "x-" before their own types. Trados has "x-Name:Kind" and "Att::Name"."""
+    names = (kind, re.sub(r"^(x-|att::|txt::)|:\w+$", "", kind.lower()))
     return {field for name in names for field in find_fields([name], reading.data, "")}
 
 

@@ -62,6 +62,14 @@ def test_unequal_files_are_refused_before_any_pair(tmp_path, target):
         read_pairs(save_pair(tmp_path, "あ\nい\n", target), DATA)
 
 
+def test_paired_pipes_are_refused_unopened(tmp_path, monkeypatch):
+    for language in ("ja", "en"):
+        os.mkfifo(tmp_path / f"train.{language}")
+    monkeypatch.delattr(files.File, "blocks")  # Opening one would wait for a writer.
+    with pytest.raises(InputError, match=r"train\.ja is a pipe"):
+        read_pairs(tmp_path / "train", DATA)
+
+
 def test_blank_lines_at_the_ends_are_neither_pairs_nor_breaks(tmp_path):
     prefix = save_pair(tmp_path, "\nあ\nい\n\n \n", "\na\nb")
     assert list(read_pairs(prefix, DATA)) == [Example("あ", "a"), Example("い", "b")]

@@ -86,6 +86,7 @@ def test_a_download_cut_short_is_refused(tmp_path, suffix):
         ({"train": ""}, r"No train data.*data\.train"),
         ({"train": "trian"}, r"No such file: .*trian, nor the pair trian\.ja and trian\.en"),
         ({"target": "de"}, r"No such file: .*train\.de, which would pair with .*train\.ja\.gz"),
+        ({"train": ".."}, "is a folder"),
         ({"source": ""}, r"prefix.*data\.source"),
         ({"train": "train.en"}, "one column.*common prefix"),
         ({"train": "pairs.tmx", "target": ""}, r"many languages.*data\.target"),
@@ -99,6 +100,15 @@ def test_a_wrong_setting_gets_one_message(corpus, change, message):
     data = replace(DATA, **{"path": str(corpus), "train": "train"} | change)
     with pytest.raises(InputError, match=message):
         list(read_split(data, "train"))
+
+
+@pytest.mark.parametrize("name", ["terms.XLSX", "job.sdlxliff", "export.xml.gz"])
+def test_another_tools_format_is_named_unless_the_format_is_given(tmp_path, name):
+    compress = COMPRESSORS.get(Path(name).suffix, bytes)
+    (tmp_path / name).write_bytes(compress((FIXTURES / "pairs.tmx").read_bytes()))
+    with pytest.raises(InputError, match=r"Export it as TMX.*data\.format"):
+        read_pairs(tmp_path / name, DATA)
+    assert list(read_pairs(tmp_path / name, replace(DATA, format="tmx"))) == PAIRS
 
 
 def test_the_synthetic_corpus_needs_no_files():

@@ -80,6 +80,10 @@ def test_stray_quotes_never_swallow_rows(tmp_path_factory, rows, form, skip_brok
         ("title.tsv", "My phrases\n\nJa, gut\tYes, good\nNein\tNo\n"),
         ("credit.tsv", "Ja, gut\tYes, good\tby A\nNein\tNo\tby B\n"),
         ("quoted.tsv", '"Ja, gut"\t"Yes, good"\n"Nein"\t"No"\n'),
+        ("excel.txt", 'de\ten\r\n"Ja, gut"\t"Yes, good"\r\nNein\tNo\r\n'),
+        ("regions.tsv", "English (US)\tGerman (Germany)\nYes, good\tJa, gut\nNo\tNein\n"),
+        ("reverse.tsv", "Source (en-US)\tTarget (de-DE)\nYes, good\tJa, gut\nNo\tNein\n"),
+        ("segments.tsv", "ID\tSource segment\tTarget segment\na\tJa, gut\tYes, good\nb\tNein\tNo"),
         ("wrapped.csv", 'de,en\n"Ja, gut","Yes, good"\nNein,"No\r\n"\n'),
     ],
 )
@@ -123,9 +127,10 @@ def test_what_is_left_out_is_counted_and_broken_rows_are_named(tmp_path, caplog)
     assert "a.tsv, line 4" in caplog.text
 
 
-def test_speech_in_a_tsv_keeps_its_quotes(tmp_path):
-    examples = read(tmp_path, "a.tsv", '"Ja."\t"Yes."\nNein\tNo\n')
-    assert examples[0] == Example('"Ja."', '"Yes."')
+@pytest.mark.parametrize("text", ['"Ja."\t"Yes."\nNein\tNo', '"Ja, so"\t"Yes, so"\nNa, ja\tWell'])
+def test_speech_in_a_tsv_keeps_its_quotes(tmp_path, text):
+    examples = read(tmp_path, "a.tsv", text)
+    assert ["\t".join(example[:2]) for example in examples] == text.split("\n")
 
 
 def test_a_spreadsheets_first_quotes_may_come_late(tmp_path):
@@ -133,8 +138,9 @@ def test_a_spreadsheets_first_quotes_may_come_late(tmp_path):
     assert examples[-1] == Example('Sag "Ja"', "Say yes")
 
 
-def test_a_word_in_a_glossary_is_no_header(tmp_path):
-    assert len(read(tmp_path, "a.tsv", "Haus\thouse\nQuelle\tsource\nZiel\tgoal\n")) == 3
+@pytest.mark.parametrize("row", ["Quelle\tsource", "Original\toriginal", "Deutsch\tGerman"])
+def test_a_word_in_a_glossary_is_no_header(tmp_path, row):
+    assert len(read(tmp_path, "a.tsv", f"Haus\thouse\n{row}\nZiel\tgoal\n")) == 3
 
 
 @pytest.mark.parametrize(

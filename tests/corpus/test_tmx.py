@@ -12,6 +12,7 @@ from flax_topicmt.errors import InputError
 
 DATA = DataConfig(source="en", target="fr")
 piece = st.tuples(st.sampled_from(["", "bpt", "ept", "it", "ph", "hi"]), st.text("aé <&{%\u2028"))
+piece = piece.filter(lambda piece: piece != ("ph", ""))
 
 
 def unit(**segments):
@@ -35,6 +36,28 @@ def test_inline_markup_leaves_the_text_that_it_stands_for(tmp_path_factory, piec
     path = save(tmp_path_factory.getbasetemp(), unit(en=f"({markup}<!-- note -->)", fr="oui"))
     text = "".join(text for _, text in pieces)
     assert list(read_pairs(path, DATA)) == [Example(f"({text})", "oui")]
+
+
+@pytest.mark.parametrize(
+    ("segment", "text"),
+    [
+        ('Stop.<ph x="1" type="0"/>Close<ph/><ph/>it<ph/>.', "Stop. Close it."),
+        ("<ph/>Page <ph/> of 9", "Page of 9"),
+        ("弁を<ph/>閉じる", "弁を閉じる"),
+        ('Press <bpt i="1"/>OK<ept i="1"/>.', "Press OK."),
+        ('Copy <bpt i="1" type="bold">{}</bpt>all<ept i="1">{}</ept> <ph>{}</ph>', "Copy all {}"),
+        (r"Use <bpt>{\b </bpt>oil<ept>}</ept> or <ut>{\f3 </ut>wax<ut>}</ut>.", "Use oil or wax."),
+    ],
+)
+def test_a_tools_own_codes_neither_join_words_nor_become_text(tmp_path, segment, text):
+    path = save(tmp_path, unit(en=segment, fr="oui"))
+    assert list(read_pairs(path, DATA)) == [Example(text, "oui")]
+
+
+@pytest.mark.parametrize("kind", ["x-Domain:MultiplePicklist", "Att::Domain", "domain"])
+def test_labels_are_found_as_tools_name_them(tmp_path, kind):
+    labelled = unit(en="yes", fr="oui").replace("<tu>", f'<tu><prop type="{kind}">law</prop>')
+    assert [e.labels for e in read_pairs(save(tmp_path, labelled), DATA)] == [("law",)]
 
 
 @pytest.mark.parametrize(
