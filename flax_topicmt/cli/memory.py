@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, filterfalse
 
 from tqdm import tqdm
 
@@ -29,15 +30,24 @@ def main(argv: Sequence[str]) -> None:
 def build(flags: argparse.Namespace, data: DataConfig) -> None:
     """Index files of pairs, as a new memory or in place of one."""
     data = replace(data, source=flags.source, target=flags.target)
-    pairs = _pairs(flags.files, data)
-    memory = Memory.build(flags.output, pairs, data.source, data.target, replace=flags.replace)
+    first, *later = _batches(flags.files, data)
+    revised = any(is_memory(path) and Memory.open(path).revised for path in flags.files)
+    memory = Memory.build(
+        flags.output,
+        first,
+        data.source,
+        data.target,
+        *later,
+        replace=flags.replace,
+        revised=revised,
+    )
     print(f"Pairs in {flags.output}: {len(memory):,}")
 
 
 def add(flags: argparse.Namespace, data: DataConfig) -> None:
     """Add pairs; each replaces earlier translations of its source, unless labels conflict."""
     memory, data = _open(flags.memory, data)
-    added, replaced = memory.add(_pairs(flags.files, data))
+    added, replaced = memory.add(*_batches(flags.files, data))
     print(f"Added: {added:,}. Replaced: {replaced:,}. Pairs now: {len(memory):,}.")
 
 
@@ -46,7 +56,12 @@ def remove(flags: argparse.Namespace, data: DataConfig) -> None:
     if not flags.files and not flags.sentence:
         raise InputError("Nothing to remove. Give files of pairs, or --sentence=TEXT.")
     memory, data = _open(flags.memory, data)
-    change = memory.remove([*flags.sentence, *_pairs(flags.files, data)])
+    pairs = list(chain(*_batches(flags.files, data)))
+    # Files lose the white space around a sentence, but Python may have stored it.
+    sentences = [text if memory.lookup(text) else text.strip() for text in flags.sentence]
+    for sentence in filterfalse(memory.lookup, sentences):
+        log.warning("No source is exactly %r. `topicmt memory search` shows its like.", sentence)
+    change = memory.remove([*sentences, *pairs])
     print(f"Removed: {change.removed:,}. Pairs now: {len(memory):,}.")
 
 
@@ -151,25 +166,24 @@ def _open(paths: Sequence[str], data: DataConfig) -> tuple[Memory, DataConfig]:
     return memory, data
 
 
-def _pairs(paths: Sequence[str], data: DataConfig) -> Iterator[Example]:
-    """The pairs of all the files. Every name is checked before the first pair is read."""
-    left_out: Counter[str] = Counter()
-    streams = [
-        _open([path], data)[0] if is_memory(path) else read_pairs(path, data, left_out)
-        for path in paths
-    ]
+def _batches(paths: Sequence[str], data: DataConfig) -> list[Iterator[Example]]:
+    """The pairs of each file. Every name is checked before the first pair is read."""
 
-    def read() -> Iterator[Example]:
-        for path, stream in zip(paths, streams, strict=True):
-            example = None
-            for example in tqdm(stream, desc=path, unit=" pairs", disable=None):
-                yield example
-            if example is None:
-                raise InputError(f"{path} holds no translated pairs, so nothing was changed.")
+    def read(path: str, pairs: Iterable[Example], left_out: Counter[str]) -> Iterator[Example]:
+        example = None
+        for example in tqdm(pairs, desc=path, unit=" pairs", disable=None):
+            yield example
+        if example is None:
+            raise InputError(f"{path} holds no translated pairs, so nothing was changed.")
         for reason, count in left_out.items():
-            log.warning("Left out for %s: %d", reason, count)
+            log.warning("Left out of %s for %s: %d", path, reason, count)
 
-    return read()
+    batches = []
+    for path in paths:
+        left_out: Counter[str] = Counter()
+        pairs = _open([path], data)[0] if is_memory(path) else read_pairs(path, data, left_out)
+        batches.append(read(path, pairs, left_out))
+    return batches
 
 
 def _print_records(records: Iterable[dict[str, object]]) -> None:

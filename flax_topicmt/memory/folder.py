@@ -39,13 +39,18 @@ class Contents(NamedTuple):
     source: str
     target: str
     segments: Sequence[Segment]
-    revised: bool = False  # Whether pairs were added or removed since the build.
+    revised: bool = False  # Whether it has changes that may be in no file.
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """A shell leaves the tilde in `--memory=~/manuals`."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111  Path's raises for "~$a.tsv".
 
 
 def is_memory(path: str | os.PathLike[str]) -> bool:
     """Whether the path is a memory's folder, of any format version."""
     try:
-        return bool(json.loads(Path(path, MANIFEST).read_bytes())["format"] == FORMAT)
+        return bool(json.loads((locate(path) / MANIFEST).read_bytes())["format"] == FORMAT)
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError):
         return False
 

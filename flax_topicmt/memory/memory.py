@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from flax_topicmt.memory.similarity import SIMILARITIES
 from flax_topicmt.memory.statistics import Statistics
 from flax_topicmt.memory.tokens import digests, same_language, tokenise
 from flax_topicmt.memory.window import Query, Window
+
+log = logging.getLogger(__name__)
 
 
 class Change(NamedTuple):
@@ -34,6 +37,7 @@ class Memory:
 
     def __init__(self, folders: Sequence[Path], contents: folder.Contents) -> None:
         self.source, self.target = contents.source, contents.target
+        self.revised = contents.revised  # Whether it has changes from `add` or `remove`.
         self._folders = folders
         self._statistics = Statistics(contents.segments)
 
@@ -44,27 +48,29 @@ class Memory:
         examples: Iterable[Example],
         source: str,
         target: str,
-        *,
+        *later: Iterable[Example],
         replace: bool = False,
+        revised: bool = False,
     ) -> "Memory":
         """Indexes a stream of pairs into a new folder, or in place of the memory that is there.
 
-        A memory that `add` or `remove` has changed gives way only with `replace`.
+        Each `later` stream corrects those before it. A memory that `add` or `remove` has changed
+        gives way only with `replace`, and `revised` protects the new one in the same way.
         """
         if not source or not target:
             raise InputError("A memory needs both language codes. Give --source and --target.")
-        path = Path(path).absolute()
+        path = folder.locate(path)
         folder.create(path)
         with folder.writing(path) as writer:
             if not replace:
                 folder.protect_revisions(path)
-            contents = folder.Contents(source, target, _write_batch(writer, examples, source))
-            return cls([path], _commit(writer, contents))
+            segments = _write_batches(writer, (examples, *later), source)
+            return cls([path], _commit(writer, folder.Contents(source, target, segments, revised)))
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *later: str | os.PathLike[str]) -> "Memory":
         """Maps a memory. Later ones count as if they had been added to it, but no file changes."""
-        folders = [Path(name).absolute() for name in (path, *later)]
+        folders = list(map(folder.locate, (path, *later)))
         contents = folder.read(folders[0])
         for name in folders[1:]:
             other = folder.read(name)
@@ -97,11 +103,11 @@ class Memory:
                 f"{source} to {target}. Build one with --source={source} --target={target}."
             )
 
-    def add(self, examples: Iterable[Example]) -> Change:
-        """Adds pairs. Each replaces the earlier ones with its source, unless labels conflict."""
+    def add(self, *batches: Iterable[Example]) -> Change:
+        """A pair replaces those with its source from before its batch, unless labels conflict."""
 
         def revise(writer: folder.Writer, old: Sequence[Segment]) -> list[Segment]:
-            return revision.correct(old, _write_batch(writer, examples, self.source))
+            return revision.correct(old, _write_batches(writer, batches, self.source))
 
         return self._change(revise)
 
@@ -163,11 +169,13 @@ class Memory:
             )
             if any(change):
                 contents = _commit(writer, contents._replace(segments=revised, revised=True))
-            self._statistics = Statistics(contents.segments)
+            self.revised, self._statistics = contents.revised, Statistics(contents.segments)
         return change
 
 
-def _write_batch(writer: folder.Writer, examples: Iterable[Example], source: str) -> list[Segment]:
+def _write_batches(
+    writer: folder.Writer, batches: Iterable[Iterable[Example]], source: str
+) -> list[Segment]:
     def complete(example: Example) -> Example:
         if not example.source.strip() or not example.target.strip():
             raise InputError(
@@ -176,7 +184,14 @@ def _write_batch(writer: folder.Writer, examples: Iterable[Example], source: str
             )
         return example
 
-    return revision.drop_duplicates(writer.segments(map(complete, examples), source))
+    segments: list[Segment] = []
+    written = 0
+    for examples in batches:
+        new = revision.drop_duplicates(writer.segments(map(complete, examples), source))
+        segments, written = revision.correct(segments, new), written + sum(map(len, new))
+    if dropped := written - sum(map(len, segments)):
+        log.info("Pairs that a later file repeats or corrects: %d", dropped)
+    return segments
 
 
 def _commit(writer: folder.Writer, contents: folder.Contents) -> folder.Contents:

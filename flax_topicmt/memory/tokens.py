@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from flax_topicmt.corpus.names import language_matches
 from flax_topicmt.errors import InputError
-from flax_topicmt.text import japanese
+from flax_topicmt.text import japanese, markup
 
 MAX_CHARACTERS = 100_000
 
@@ -29,19 +29,25 @@ def same_language(code: str, other: str) -> bool:
 
 
 def tokenise(text: str, language: str) -> list[str]:
-    """Case-folded words and punctuation; single characters where a script has no spaces."""
+    """Case-folded words and punctuation, but no tags; characters where a script has no spaces."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"The text that starts {text[:40]!r} has {len(text):,} characters, and a memory takes "
             f"{MAX_CHARACTERS:,} at most. Split it into sentences."
         )
-    text = unicodedata.normalize("NFKC", text).casefold()
+    text = unicodedata.normalize("NFKC", _without_tags(text) if "<" in text else text).casefold()
     if not text.isprintable():
         text = _INVISIBLE.sub("", text)
     if same_language(language, "ja"):
         # Text that another tokeniser has spaced then gives the same words as raw text.
         return japanese.words(_SPACE_IN_JAPANESE.sub("", " ".join(text.split())))
     return list(_TOKEN.findall(text))
+
+
+def _without_tags(text: str) -> str:
+    tags = [mark for mark in markup.find_markup(text) if mark.kind == "tag"]
+    starts, ends = [0, *(tag.end for tag in tags)], [*(tag.start for tag in tags), len(text)]
+    return " ".join(text[start:end] for start, end in zip(starts, ends, strict=True))
 
 
 def digests(texts: Iterable[str]) -> NDArray[np.uint64]:

@@ -51,6 +51,37 @@ def test_a_correction_is_read_with_the_given_settings_and_counts_once(run, tmp_p
     assert Memory.open("index").lookup("Open the valve.").target == "Déverrouillez-la."
 
 
+@pytest.mark.parametrize("command", [BUILD, ("add", "--memory=index")])
+def test_a_later_file_corrects_an_earlier_one(run, tmp_path, command):
+    (tmp_path / "fix.tsv").write_text("Open the valve.\tOuvrez le robinet.\n")
+    assert "a later file repeats or corrects: 1" in run(*command, "pairs.tsv", "fix.tsv").err
+    memory = Memory.open("index")
+    assert list(memory) == [*PAIRS[1:], Example("Open the valve.", "Ouvrez le robinet.")]
+    run(*command, "pairs.tsv", "fix.tsv")
+    assert Memory.open("index").fingerprint == memory.fingerprint
+
+
+def test_remove_names_the_sentences_that_it_did_not_find(run):
+    result = run("remove", "--memory=index", "--sentence=Open the valve. ", "--sentence=Close it.")
+    assert result.out == "Removed: 1. Pairs now: 2.\n"
+    assert ("Close it." in result.err, "Open" in result.err) == (True, False)
+
+
+def test_a_tilde_after_the_equals_sign_is_the_home_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    run(*BUILD, "--output=~/index", "pairs.tsv")
+    assert list(Memory.open(tmp_path / "home/index")) == PAIRS
+    assert run("remove", "--memory=~/index", "~/index").out == "Removed: 3. Pairs now: 0.\n"
+
+
+def test_corrections_stay_protected_after_a_rebuild_in_place(run):
+    Memory.open("index").add([Example("Stop.", "Arrêtez.")])
+    run(*BUILD, "--replace", "index")
+    assert "--replace" in run(*BUILD, "pairs.tsv", status=2).err
+    run(*BUILD, "--replace", "pairs.tsv")
+    run(*BUILD, "pairs.tsv")
+
+
 def test_removed_text_leaves_the_disk_with_a_rebuild_in_place(run, tmp_path):
     run("remove", "--memory=index", f"--sentence={PAIRS[2].source}")
     run(*BUILD, "--replace", "index")

@@ -179,6 +179,15 @@ def test_odd_sentences(memory, similarity):
     assert memory.search("la " * 300, similarity, 4) == [(Example("la " * 300, "x"), 1.0)]
 
 
+def test_tags_count_in_neither_length_nor_score(tmp_path):
+    tagged = Example('Open <a href="valves.html">the <b>red</b> valve</a>', "x")
+    memory = Memory.build(tmp_path, [Example("<br/>", "<br/>")], "en", "fr")
+    assert memory.search("br", "tfidf", 4) == []
+    memory.add([tagged, Example('See <a href="valves.html">a <b>long</b> list</a>', "y")])
+    for query in ("Open the red valve", tagged.source):
+        assert memory.search(query, "tfidf", 4) == [(tagged, 1.0)]
+
+
 def test_a_registered_similarity_is_used_and_never_returns_removed_pairs(memory, monkeypatch):
     def dice(window):
         return 2 * window.overlap() / (window.lengths + len(window.query.tokens))

@@ -9,6 +9,8 @@ from flax_topicmt.memory.tokens import digests, tokenise
         ("de", "Die STRAẞE, bitte!", "die strasse , bitte !"),
         ("fr", "Cafe\u0301\u00a0ﬁn", "café fin"),
         ("en", "hy\u00adphen\u2028x\ud83d", "hyphen x"),
+        ("en", '<td>Is <a href="x">1 < 2</a></td><td>now?<br/></td>', "is 1 < 2 now ?"),
+        ("ja", "<b>弁</b>を開ける", "弁 を 開ける"),
         ("hi", "यह किताब है।", "यह किताब है ।"),
         ("ko", "책을 읽는다.", "책을 읽는다 ."),
         ("zh-Hans", "我用Ｐython写。", "我 用 python 写 。"),
