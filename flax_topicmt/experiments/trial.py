@@ -14,6 +14,7 @@ from flax_topicmt.errors import InputError
 from flax_topicmt.experiments import saved
 from flax_topicmt.experiments.systems import Benchmark, Record, System, check_lengths
 from flax_topicmt.memory import Memory
+from flax_topicmt.metrics import habits
 from flax_topicmt.metrics.conventions import Conventions
 from flax_topicmt.progress import progress_bar
 from flax_topicmt.run import Run
@@ -136,9 +137,11 @@ class Trial:
             check_lengths({self.name: self.examples, system.name: system.translations})
         lines = self.kept if count == len(self.examples) else range(count)
         texts = [system.translations[line] for line in lines]
-        if system.details:
-            return System(system.name, texts, [system.details[line] for line in lines])
-        return System(system.name, list(map(self.run.target.normalize, texts)))
+        if not habits.looks_tokenised(system.translations):  # Moses would split "'t" again.
+            texts = list(map(self.run.target.normalize, texts))
+        elif self.run.target.lowercase:
+            texts = list(map(str.lower, texts))
+        return System(system.name, texts, system.details and [system.details[n] for n in lines])
 
     def translate(self, name: str, decoding: Decoding) -> Decoded:
         """The kept lines. Those in the decoding's folder are not decoded again."""

@@ -16,12 +16,19 @@ def differ_in_case(first: Sequence[str], second: Sequence[str]) -> bool:
 
 def differ_in_tokenisation(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether only one has spaces before punctuation, or between Japanese or Chinese words."""
-    return _differ(lambda line: bool(_SPLIT.search(line)), first, second)
+    return _differ(_SPLIT.search, first, second)
 
 
-def _differ(shows: Callable[[str], bool], *files: Sequence[str]) -> bool:
-    texts = [[line for line in lines if line.strip()] for lines in files]
-    if not all(texts):
-        return False
-    shares = [sum(map(shows, lines)) / len(lines) for lines in texts]
-    return max(shares) > _USUAL and min(shares) < _RARE
+def looks_tokenised(lines: Sequence[str]) -> bool:
+    return _share(_SPLIT.search, lines) > _USUAL
+
+
+def _differ(shows: Callable[[str], object], *files: Sequence[str]) -> bool:
+    shares = [_share(shows, lines) for lines in files if any(map(str.strip, lines))]
+    return max(shares, default=0) > _USUAL and min(shares) < _RARE
+
+
+def _share(shows: Callable[[str], object], lines: Sequence[str]) -> float:
+    """Of the lines that are not blank."""
+    found = [bool(shows(line)) for line in lines if line.strip()]
+    return sum(found) / max(len(found), 1)

@@ -3,11 +3,16 @@
 import json
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import sacrebleu
 
-from flax_topicmt.config import override
+from flax_topicmt.config import TextConfig, override
+from flax_topicmt.corpus import Example
+from flax_topicmt.experiments.systems import System
+from flax_topicmt.experiments.trial import Trial
+from flax_topicmt.text.tokenizers import Words
 from flax_topicmt.translator import Translator
 
 
@@ -52,10 +57,19 @@ def test_references_and_outside_systems_get_the_runs_preprocessing(run, evaluate
     run.config = override(run.config, {"text.lowercase": True})
     run.save()
     write("upper.txt", [example.target.upper() for example in run.corpus.examples("test")])
-    printed = evaluate("--lines=3", "upper.txt").out
+    write("cap.jsonl", [{"translation": e.target.upper()} for e in run.corpus.examples("test")])
+    printed = evaluate("--lines=3", "upper.txt", "cap.jsonl").out
     assert "upper.txt  100.00" in printed
+    assert "cap.jsonl  100.00" in printed
     assert "preprocessing: raw text, lower-cased" in printed
     assert "base: method base with ff0, best checkpoint" in printed
+
+
+@pytest.mark.parametrize("text", ["We don't know.", "We don 't know ."])
+def test_an_outside_system_is_tokenised_once(text):
+    words = Words(b"[]", TextConfig(tokenizer="words", lowercase=True), "en")
+    trial = Trial(SimpleNamespace(target=words), "test", [Example("?")], [["We don't know."]], [0])
+    assert trial.adopt(System("other", [text])).translations == trial.references[0]
 
 
 def test_topics_come_from_whole_documents(run, evaluate, write, decoded):
