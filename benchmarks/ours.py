@@ -17,7 +17,7 @@ import numpy as np
 from task import EXTRA_STEPS, Figures, Task, Translate, matmul_peak, read_lines, timed
 
 from flax_topicmt import Run, Translator
-from flax_topicmt.batch import output_limit
+from flax_topicmt.batch import distinct_words, output_limit
 from flax_topicmt.config import DeviceConfig, load_config, override
 from flax_topicmt.devices import Hardware
 from flax_topicmt.ensemble.members import Member, stack
@@ -90,9 +90,10 @@ def multiplications(run: Run, batch: Batch, scored_words: int) -> int:
     """In the products of one training step, forward and twice backward. Padding needs none."""
     embedding, hidden = run.config.model.embedding, run.config.model.hidden
     source, target = (np.count_nonzero(ids, axis=-1) for ids in (batch.source, batch.target))
-    encoder = 4 * hidden * (embedding + hidden // 2) + hidden**2
-    decoder = 4 * hidden * (embedding + hidden) + 2 * hidden**2 + hidden * scored_words
-    return 3 * int((encoder * source + decoder * target + 2 * hidden * source * target).sum())
+    encoder, decoder = 3 * hidden**2, 6 * hidden**2 + hidden * scored_words
+    tokens = (encoder * source + decoder * target + 2 * hidden * source * target).sum()
+    # The LSTMs' inputs are projected once for each word.
+    return 3 * int(tokens + 4 * hidden * embedding * sum(distinct_words(batch)))
 
 
 def throughput(task: OurTask) -> Figures:

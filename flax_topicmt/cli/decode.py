@@ -33,7 +33,7 @@ from flax_topicmt.translator.translator import decoding_settings, device_setting
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="topicmt decode", description=__doc__, allow_abbrev=False)
-    parser.add_argument("--workdir", required=True, help="the run's directory")
+    parser.add_argument("--workdir", type=Path, required=True, help="the run's directory")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--input", type=Path, help="a file or a folder; default: standard input")
     source.add_argument("--split", choices=["dev", "test"], help="the run's own split as input")

@@ -81,7 +81,7 @@ def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
         choices=SELECTORS,
         help="choose again among the candidates; may repeat",
     )
-    parser.add_argument("--workdir", metavar="RUN", help="a run to decode with")
+    parser.add_argument("--workdir", type=Path, metavar="RUN", help="a run to decode with")
     parser.add_argument("--method", action="append", help="(default: base); may repeat")
     add_run_flags(parser)
 

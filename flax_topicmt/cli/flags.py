@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 
 from flax_topicmt.errors import InputError, unknown
 
@@ -31,7 +32,14 @@ def parse(
     if extra:
         known = [word.strip("[]") for word in parser.format_usage().split() if "--" in word]
         raise unknown("argument", extra[0], known)
-    return flags, overrides
+    return argparse.Namespace(**{k: _at_home(v) for k, v in vars(flags).items()}), overrides
+
+
+def _at_home(value: object) -> object:
+    """A shell leaves the ~ of --flag=~/name as it is."""
+    if isinstance(value, list):
+        return list(map(_at_home, value))
+    return value.expanduser() if isinstance(value, Path) and value.parts[:1] == ("~",) else value
 
 
 def _innermost(

@@ -76,9 +76,7 @@ class Chooser:
     ) -> tuple[list[list[tuple[str, float]]], dict[str, Hypothesis]]:
         """The beams as texts and scores, and the best hypothesis behind each text."""
         # The model reads no markup, so any that it writes comes from other sentences.
-        strips = piece.masked.marks or (
-            self._recipe.keep_facts and any(markup.find_markup(m[0].source) for m in piece.similar)
-        )
+        strips = piece.masked.marks or any(markup.find_markup(m[0].source) for m in piece.similar)
         repair = cache(facts.repair) if facts else None
         beams, best = [], dict[str, Hypothesis]()
         for (_, count), by_member in zip(piece.jobs, found, strict=True):

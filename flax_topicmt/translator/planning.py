@@ -90,7 +90,7 @@ class Planner:
         masked, sentence = self._masked(text, ids, line, [pair for pairs in sets for pair in pairs])
         if not sentence:
             return Piece(text, masked)
-        unknown = self.retriever.memory.unknown_words(markup.without_markup(text))
+        unknown = self.retriever.unknown_words(markup.without_markup(text))
         notes = _similarity_note(similar, tuned=any(sets)) + _unknown_note(unknown)
         piece = Piece(text, masked, similar=similar, notes=notes, labels=line.example.labels)
         encode = partial(self.retriever.encode, line=line)

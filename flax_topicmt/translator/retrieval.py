@@ -1,9 +1,11 @@
 """The pairs that a sentence is fine-tuned on."""
 
+import logging
 import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -19,6 +21,8 @@ from flax_topicmt.text.markup import without_markup
 from flax_topicmt.topics.bags import Dense
 from flax_topicmt.translator.lines import Line
 
+log = logging.getLogger(__name__)
+
 # How many of each set's pairs a translation shows.
 _SHOWN = 16
 
@@ -31,13 +35,18 @@ class Retrieved(NamedTuple):
 
 def open_memory(paths: Sequence[str | os.PathLike[str]], data: DataConfig) -> Memory:
     """Indexes, or files of pairs, as one memory."""
+    data = replace(data, format="")  # That is the input's. A memory's follows from its name.
     # The mappings of a temporary index outlive its files.
     with tempfile.TemporaryDirectory() as scratch:
         folders = []
         for number, path in enumerate(map(Path, paths)):
             folders.append(path if is_memory(path) else Path(scratch, str(number)))
             if not is_memory(path):
-                built = Memory.build(folders[-1], read_pairs(path, data), data.source, data.target)
+                left_out: Counter[str] = Counter()
+                pairs = read_pairs(path, data, left_out)
+                built = Memory.build(folders[-1], pairs, data.source, data.target)
+                for reason, count in left_out.items():
+                    log.info("Pairs left out of %s for %s: %d.", path, reason, count)
                 if not len(built):
                     raise InputError(f"{path} has no pairs of {data.source} and {data.target}.")
         memory = Memory.open(*folders)
@@ -56,15 +65,25 @@ def _merged(rankings: Iterable[list[Match]]) -> list[Match]:
 class Retriever:
     def __init__(self, run: Run, memory: Memory | None) -> None:
         self._run = run
-        self.memory = run.memory() if memory is None else memory
+        self._own = run.memory()
+        self.memory = self._own if memory is None else memory
         self._ids = lru_cache(1 << 16)(
             lambda pair: (run.source.encode(pair.source), run.target.encode(pair.target))
         )
 
     def lookup(self, sentence: str, line: Line) -> Example | None:
         """Inferred labels choose among stored translations, but rule none out."""
-        found = self.memory.lookup(sentence, line.labels) if line.inferred else None
+        guessed = line.inferred and not line.example.labels
+        found = self.memory.lookup(sentence, line.labels) if guessed else None
         return found or self.memory.lookup(sentence, line.example.labels)
+
+    def unknown_words(self, sentence: str) -> list[str]:
+        """Those that neither this memory nor the run's own holds."""
+        words = self.memory.unknown_words(sentence)
+        if words and self._own is not self.memory:
+            elsewhere = self._own.unknown_words(sentence)
+            return [word for word in words if word in elsewhere]
+        return words
 
     def retrieve(self, sentence: str, sets: Sequence[tuple[str, int]]) -> Retrieved:
         # One search for each similarity, since a smaller set is the start of a larger one.

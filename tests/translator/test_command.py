@@ -155,6 +155,13 @@ def test_a_refusal_harms_no_file(decode, tmp_path, capsys, flags, message):
     assert contents(tmp_path) == before
 
 
+def test_a_memory_named_from_home_is_not_overwritten(decode, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "tm.tsv").write_text("猫\tcat\n", encoding="utf-8")
+    assert decode("--input=in.txt --memory=~/tm.tsv --output=tm.tsv") == 2
+    assert (tmp_path / "tm.tsv").read_text(encoding="utf-8") == "猫\tcat\n"
+
+
 def test_no_file_of_the_run_is_overwritten(decode, synthetic_run, monkeypatch, capsys):
     monkeypatch.setattr(outputs, "resuming", lambda *_: pytest.fail("It went on to write."))
     for path in synthetic_run.path.resolve().iterdir():

@@ -12,6 +12,7 @@ import pytest
 from flax_topicmt.config import TextConfig
 from flax_topicmt.corpus import Example
 from flax_topicmt.errors import InputError
+from flax_topicmt.memory import Memory
 from flax_topicmt.run import Run
 from flax_topicmt.text.tokenizers import Words
 from flax_topicmt.translator import Translator
@@ -110,6 +111,19 @@ def test_labels_choose_among_stored_translations(load, synthetic_run):
     assert not load("fast").translate(pairs[0].source, ["cars"])[0].from_memory
 
 
+def test_a_label_that_only_the_memory_has_outranks_an_inferred_one(load, synthetic_run, tmp_path):
+    (line,) = with_topics([Example(BALL)], synthetic_run.topics, labelled=False)
+    pairs = [Example(BALL, "asked", labels=("legal",)), Example(BALL, "guess", labels=line.labels)]
+    Memory.build(tmp_path / "index", pairs, "ja", "en")
+    translator = Translator.load(synthetic_run.path, memory=tmp_path / "index")
+    results = translator.translate([Example(BALL, labels=("legal",)), Example(BALL)])
+    assert [result.text for result in results] == ["asked", "guess"]
+
+
+def test_the_inputs_format_is_not_the_memorys(load):
+    assert texts(load("fast", f"{BALL}\tstored", **{"data.format": "jsonl"}), [BALL]) == ["stored"]
+
+
 def test_fast_keeps_the_sources_number_and_armt_keeps_to_the_paper(load, script):
     script.answer = lambda job: ["Tighten the bolt to 20 Nm.", "Tighten it."]
     lines = ["ボルトを25 Nmで締める。", "ボルトを{0} Nmで締める。"]
@@ -154,14 +168,14 @@ def test_ready_made_tokens_are_one_sentence_and_keep_unknown_words(load, script,
 
 
 def test_details_tell_what_to_check(load):
-    near, far = load("fast", f"{BALL}\tx").translate(
-        [BALL.replace("彼女", "健"), "使う"], ["sports"]
-    )
+    # 健 is new to this memory alone.
+    sentence = BALL.replace("彼女", "健").replace("昨日", "元旦")
+    near, far = load("fast", f"{BALL}\tx").translate([sentence, "使う"], ["sports"])
     details = near.details()
     assert [pair["source"] for pair in details["similar"]] == [BALL]
     assert 0.3 < details["similar"][0]["score"] < 1
     assert (details["votes"], details["share"]) == (details["candidates"][0]["votes"], 1.0)
-    assert details["notes"] == ["Unknown words: 健"]
+    assert details["notes"] == ["Unknown words: 元旦"]
     assert far.notes[0].startswith("No similar sentence")
 
 
