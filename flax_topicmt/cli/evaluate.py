@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from flax_topicmt.cli import flags as command_line
 from flax_topicmt.cli.trial import RUN_FLAGS, add_run_flags, set_up

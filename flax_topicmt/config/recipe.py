@@ -46,6 +46,8 @@ class Recipe:
     members: tuple[str, ...] = ()
     adapt: AdaptConfig = AdaptConfig()
     search: SearchConfig = SearchConfig()
+    # Whether members that are not fine-tuned score all candidates, which "mbr" then heeds.
+    rescore: bool = False
     # A name in `ensemble.selection.SELECTORS`.
     select: str = "vote"
     # Whether a sentence whose very text is in the memory gets its stored translation.

@@ -4,19 +4,23 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import numpy as np
 
 from flax_topicmt import batch
 from flax_topicmt.batch import Encoded, HostArray, Ids, bucket
 from flax_topicmt.config import Recipe
 from flax_topicmt.devices import Device, Hardware, shrinking
+from flax_topicmt.ensemble import rescoring
 from flax_topicmt.ensemble.finetune import adapt_and_search, search_members
 from flax_topicmt.ensemble.lessons import Job, Shape, make_lesson, shape_of
 from flax_topicmt.ensemble.lexicon import Lexicon
 from flax_topicmt.ensemble.members import Member, stack
-from flax_topicmt.model.search import Beams, Shortlist
+from flax_topicmt.ensemble.rescoring import Group
+from flax_topicmt.model.search import Beams, Query, Shortlist
 from flax_topicmt.model.seq2seq import Architecture, Params
 
 Item = TypeVar("Item")
@@ -24,6 +28,8 @@ Advance = Callable[[float], object]
 
 # Each member's sentences in one search without fine-tuning.
 _SEARCH_BATCH = 64
+# Each member's groups of candidates in a call that rescores, for each model that a chunk holds.
+_RESCORING_BATCH = 6
 # A search's shortlist has this many words of the sentence's own for each token of its bucket.
 _OWN_WORDS = 4
 # A fine-tune's memory: copies of the weights, and bytes for each logit of a step.
@@ -37,6 +43,7 @@ class Hypothesis(NamedTuple):
     origins: Ids  # The source token that each id attended to most.
     score: float
     cut: bool  # Whether it ran into the length limit.
+    rescored: float | None = None
 
 
 Beam = list[Hypothesis]
@@ -84,6 +91,10 @@ class Decoder:
 
     def decode(self, jobs: Sequence[Job], recipe: Recipe, advance: Advance) -> list[list[Beam]]:
         """Beams by job and member. `advance` is told each share of the work as it is done."""
+        beams = self._find(jobs, recipe, advance)
+        return self._rescore(jobs, beams, recipe) if recipe.rescore else beams
+
+    def _find(self, jobs: Sequence[Job], recipe: Recipe, advance: Advance) -> list[list[Beam]]:
         if not recipe.adapt.shortlist or not any(job.pairs for job in jobs):
             return self._decode(jobs, recipe, advance)
         # One search of each sentence gives its shortlists, and serves its job without pairs.
@@ -144,31 +155,93 @@ class Decoder:
         params, adapt = self._place(device, members), recipe.adapt
         length = batch.output_limit(shape.length, self._ratio)
 
-        def query(jobs: list[Job], member: Member, rows: int) -> Any:
-            sentences = [job.sentence for job in jobs]
-            return batch.make_query(sentences, member.direction, rows, shape.length, self._ratio)
-
         if shape.pairs:
             jobs = jobs + jobs[-1:] * (rows - len(jobs))
             lesson = partial(make_lesson, shape=shape, config=adapt, architecture=self.architecture)
-            lessons, queries = stack(
-                [stack([(lesson(job, m), query([job], m, 1)) for job in jobs]) for m in members]
-            )
+            lessons = stack([stack([lesson(job, member) for job in jobs]) for member in members])
+            queries = self._queries([job.sentence for job in jobs], members, rows, shape.length)
+            queries = jax.tree.map(lambda leaf: leaf[:, :, None], queries)
             settings = self.architecture, adapt, recipe.search, shape.tokens, length
             found = adapt_and_search(*settings, params, lessons, queries)
         else:
-            shortlist = self._shortlist(jobs, rows, shape) if recipe.search.shortlist else None
-            queries = stack([query(jobs, m, rows)._replace(shortlist=shortlist) for m in members])
+            sentences = [job.sentence for job in jobs]
+            queries = self._queries(sentences, members, rows, shape.length, recipe.search.shortlist)
             found = search_members(self.architecture, recipe.search, length, params, queries)
         return Beams(*(leaf.tolist() for leaf in jax.device_get(found)))
 
-    def _shortlist(self, jobs: list[Job], rows: int, shape: Shape) -> Shortlist | None:
-        lexicon, size = self._lexicon, _OWN_WORDS * shape.length
-        if not lexicon or 2 * (len(lexicon.common) + size) > self.architecture.target_words:
-            return None
-        source = batch.pad((job.sentence.source for job in jobs), rows, shape.length)
-        own: HostArray = lexicon.own_words(source, size)
-        return Shortlist(lexicon.common, own, lexicon.sample, lexicon.correction)
+    def _rescore(
+        self, jobs: Sequence[Job], beams: list[list[Beam]], recipe: Recipe
+    ) -> list[list[Beam]]:
+        by_sentence, by_length = defaultdict(list), defaultdict(list)
+        for job, by_member in zip(jobs, beams, strict=True):
+            by_sentence[id(job.sentence)].append((job, by_member))
+        for own in by_sentence.values():
+            pairs = (pair for job, _ in own for pair in job.pairs)
+            found = (tuple(h.ids) for _, by_member in own for beam in by_member for h in beam)
+            for group in rescoring.groups(own[0][0].sentence, pairs, found):
+                by_length[group.length].append(group)
+        judges = self.members[: rescoring.JUDGES]
+
+        def work(device: Device, call: tuple[tuple[Member, ...], Sequence[Group], int]) -> Any:
+            members, groups, rows = call
+            padded, shortlisted = (
+                [*groups, *groups[-1:] * (rows - len(groups))],
+                recipe.search.shortlist,
+            )
+            sentences = [group.sentence for group in padded]
+            queries = self._queries(sentences, members, rows, groups[0].length, shortlisted)
+            targets = np.array([[group.targets(m.direction) for group in padded] for m in members])
+            params = self._place(device, members)
+            scores = np.asarray(
+                rescoring.score_members(self.architecture, params, queries, targets)
+            )
+            return [
+                ((id(group.sentence), ids), mean)
+                for member, by_group in zip(members, scores, strict=True)
+                for group, tokens in zip(groups, by_group, strict=False)
+                for ids, mean in zip(
+                    group.candidates, group.means(tokens, member.direction), strict=True
+                )
+            ]
+
+        def attempt(chunk: int) -> list[Any]:
+            rows = min(_RESCORING_BATCH * chunk, _SEARCH_BATCH)
+            parts = [part for groups in by_length.values() for part in slices(groups, rows)]
+            calls = [(tuple(members), p, rows) for members in slices(judges, chunk) for p in parts]
+            return list(self._hardware.map(work, calls))
+
+        results, self._chunk = shrinking(attempt, self._chunk)
+        totals: dict[tuple[int, tuple[int, ...]], float] = defaultdict(float)
+        for key, mean in chain(*results):
+            # A member whose weights are not finite has no say.
+            totals[key] += float(mean) / len(judges) if math.isfinite(mean) else 0.0
+
+        def rescored(job: Job, beam: Beam) -> Beam:
+            return [h._replace(rescored=totals[id(job.sentence), tuple(h.ids)]) for h in beam]
+
+        return [[rescored(job, beam) for beam in own] for job, own in zip(jobs, beams, strict=True)]
+
+    def _queries(
+        self,
+        sentences: list[Encoded],
+        members: tuple[Member, ...],
+        rows: int,
+        length: int,
+        shortlisted: bool = False,
+    ) -> Query:
+        lexicon, size, shortlist = self._lexicon, _OWN_WORDS * length, None
+        if (
+            shortlisted
+            and lexicon
+            and 2 * (len(lexicon.common) + size) <= self.architecture.target_words
+        ):
+            source = batch.pad((sentence.source for sentence in sentences), rows, length)
+            own: HostArray = lexicon.own_words(source, size)
+            shortlist = Shortlist(lexicon.common, own, lexicon.sample, lexicon.correction)
+        queries = (
+            batch.make_query(sentences, m.direction, rows, length, self._ratio) for m in members
+        )
+        return stack([query._replace(shortlist=shortlist) for query in queries])
 
     def _place(self, device: Device, members: tuple[Member, ...]) -> Params:
         """The members' stacked weights. Those that came first make room for them."""

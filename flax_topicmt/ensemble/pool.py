@@ -11,6 +11,8 @@ class Candidate:
     text: str
     # One for each beam that holds this text: its log-likelihood over the length penalty.
     scores: tuple[float, ...]
+    # Its log-likelihood a token by the members that rescored it, if any did.
+    rescored: float | None = None
 
     @property
     def votes(self) -> int:

@@ -16,9 +16,10 @@ RECIPES = {
     "armt": Recipe(),
     "fast": Recipe(
         adapt=AdaptConfig(
-            sets=("none", "tf:4", "tfidf:4"), steps=5, rate=0.05, dropout=0.0, shortlist=True
+            sets=("none", "tfidf:4"), steps=5, rate=0.05, dropout=0.0, shortlist=True
         ),
         search=_NORMALISED,
+        rescore=True,
         select="mbr",
         reuse=True,
         keep_facts=True,

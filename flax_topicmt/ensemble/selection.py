@@ -15,6 +15,7 @@ Selector = Callable[[Pool], Sequence[Any]]
 # Scripts without spaces count by character.
 _TOKEN = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\S")
 _ORDERS = 4
+_RESCORING = 0.6
 
 
 def _shared_ngrams(sentences: list[list[str]], order: int) -> Any:
@@ -44,10 +45,15 @@ def pairwise_bleu(texts: Sequence[str]) -> Any:
 
 
 def expected_bleu(pool: Pool) -> list[float]:
-    """Minimum Bayes risk: BLEU against the whole pool, weighted by summed likelihood."""
+    """Minimum Bayes risk: BLEU against the whole pool, weighted by summed likelihood.
+
+    Where the pool was rescored, that is multiplied by a power of the likelihood a token.
+    """
     summed = np.array([candidate.summed for candidate in pool])
     weights = np.exp(summed - summed.max())
-    return list(pairwise_bleu([candidate.text for candidate in pool]) @ weights)
+    rescored = np.array([candidate.rescored or 0.0 for candidate in pool])
+    expected = pairwise_bleu([candidate.text for candidate in pool]) @ weights
+    return list(expected * np.exp(_RESCORING * rescored))
 
 
 SELECTORS: dict[str, Selector] = {

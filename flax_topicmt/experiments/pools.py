@@ -27,7 +27,7 @@ def select_again(record: Record, selector: str) -> Record:
     if record.get("from_memory") or not record["candidates"]:
         return record
     pool = [
-        Candidate(as_text(candidate["text"]), tuple(map(float, candidate["scores"])))
-        for candidate in record["candidates"]
+        Candidate(as_text(c["text"]), tuple(map(float, c["scores"])), float(c.get("rescored", 0)))
+        for c in record["candidates"]
     ]
     return {**record, "translation": rank(pool, selector)[0].text}

@@ -171,3 +171,22 @@ def search(
     state = network.decoder.initial_state(carry, config.beam)
     beams = beam_search(step, state, query.limit, length, config)
     return beams._replace(tokens=words(beams.tokens))
+
+
+def token_scores(
+    model: Seq2Seq, params: Params, query: Query, targets: Int[Array, "B N T"]
+) -> Float[Array, "B N T"]:
+    """The log-likelihood of each token in N translations of each sentence; 0 for padding."""
+    network, output = model.bind({"params": params}), params["output"]
+    batch, count, length = targets.shape
+    encoded = network.encode(query.source, query.topic)
+    encoded = jax.tree.map(lambda leaf: jnp.repeat(leaf, count, axis=0), encoded)
+    states = network.decode(targets.reshape(-1, length), *encoded).reshape(
+        batch, count * length, -1
+    )
+    score, _ = _scorer(output, query.shortlist, model.architecture.dtype)
+    ids = targets.reshape(batch, -1)
+    own = (states * output["table"][ids]).sum(axis=-1) + output["bias"][ids]
+    # A word outside the shortlist may outweigh the sample that stands for it.
+    scores = jnp.minimum(own - jax.nn.logsumexp(score(states), axis=-1), 0)
+    return jnp.where(targets == PAD, 0, scores.reshape(targets.shape))

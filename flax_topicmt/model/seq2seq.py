@@ -190,7 +190,11 @@ class Seq2Seq(Part):
         self, source: Int[Array, "B S"], target: Int[Array, "B T"], topic: Float[Array, "B P"]
     ) -> Float[Array, "B T H"]:
         """The state from which each target token is predicted, under teacher forcing."""
-        annotations, carry = self.encode(source, topic)
+        return self.decode(target, *self.encode(source, topic))
+
+    def decode(
+        self, target: Int[Array, "B T"], annotations: Annotations, carry: Carry
+    ) -> Float[Array, "B T H"]:
         previous = jnp.pad(target[:, :-1], ((0, 0), (1, 0)), constant_values=END)
         by_word = self.by_word and not self.architecture.sizes.input_feeding
         inputs = Words(self.target.table, previous) if by_word else self.target(previous)

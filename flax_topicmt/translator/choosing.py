@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from flax_topicmt.config import Recipe
@@ -36,7 +37,8 @@ class Chooser:
 
         facts = self._facts(piece)
         beams, hypotheses = self._read(piece, found, facts)
-        pool, notes = make_pool(beams), [*piece.notes]
+        pool = [replace(c, rescored=hypotheses[c.text].rescored) for c in make_pool(beams)]
+        notes = [*piece.notes]
         if not pool:
             notes.append("The model gave no translation, so the source is copied.")
             return Translation(piece.text, " ".join(piece.text.split()), notes=tuple(notes))
@@ -111,7 +113,7 @@ class Chooser:
             hypothesis = hypotheses.get(candidate.text)
             origins = self._origins(hypothesis, piece.masked.text, spans) if hypothesis else []
             text = restore.restore(candidate.text, origins, piece.masked, space)
-            restored.setdefault(text, Candidate(text, candidate.scores))
+            restored.setdefault(text, replace(candidate, text=text))
         return list(restored.values())
 
     def _origins(self, hypothesis: Hypothesis, source: str, spans: list[Span]) -> list[Span]:

@@ -40,6 +40,7 @@ class Translation:
             "notes": list(self.notes),
             "candidates": [
                 {"text": c.text, "votes": c.votes, "score": c.score, "scores": list(c.scores)}
+                | ({} if c.rescored is None else {"rescored": c.rescored})
                 for c in self.candidates
             ],
             "similar": [

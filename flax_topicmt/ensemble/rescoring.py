@@ -1,0 +1,69 @@
+"""Members that are not fine-tuned score each other's candidates, in both directions."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from flax_topicmt import batch
+from flax_topicmt.batch import Encoded, HostArray, bucket
+from flax_topicmt.ensemble.members import over_leading_axis
+from flax_topicmt.model.search import Query, token_scores
+from flax_topicmt.model.seq2seq import Architecture, Params, Seq2Seq
+from flax_topicmt.text.symbols import END
+
+Tokens = tuple[int, ...]
+
+# How many members judge. All would make the cost grow with the square of their number.
+JUDGES = 4
+# Candidates that share one pass of the encoder.
+_GROUP = 8
+# The least log-likelihood of wording that a retrieved pair has. Without it, the judges would veto
+# all that a memory knows and training never saw.
+_VOUCHED = -1.5
+
+
+class Group(NamedTuple):
+    """Candidates for one sentence, with the bigrams of its retrieved targets."""
+
+    sentence: Encoded
+    candidates: Sequence[Tokens]
+    bigrams: set[tuple[int, int]]
+
+    @property
+    def length(self) -> int:
+        longest = max(self.sentence.source_length, 1 + max(map(len, self.candidates)))
+        return bucket(longest, 16, halves=False)
+
+    def targets(self, direction: str) -> HostArray:
+        pairs = [self.sentence._replace(target=ids) for ids in self.candidates]
+        return batch.make_batch(pairs, direction, _GROUP, self.length, self.length).target
+
+    def means(self, scores: Float[HostArray, "N T"], direction: str) -> HostArray:
+        """Each candidate's log-likelihood a token, from those of `targets(direction)`."""
+        floors = np.full(scores.shape, -np.inf)
+        for row, ids in zip(floors, self.candidates, strict=False):
+            known = [bigram in self.bigrams for bigram in pairwise((END, *ids, END))]
+            known = known[::-1] if direction[1] == "r" else known
+            vouched = [before or after for before, after in pairwise([*known, False])]
+            row[np.flatnonzero(vouched)] = _VOUCHED
+        totals = np.maximum(scores, floors).sum(axis=1)[: len(self.candidates)]
+        return totals / [len(ids) + 1 for ids in self.candidates]
+
+
+def groups(sentence: Encoded, pairs: Iterable[Encoded], found: Iterable[Tokens]) -> list[Group]:
+    bigrams = {bigram for pair in pairs for bigram in pairwise((END, *pair.target, END))}
+    candidates = sorted(set(found), key=lambda ids: (len(ids), ids))
+    starts = range(0, len(candidates), _GROUP)
+    return [Group(sentence, candidates[start : start + _GROUP], bigrams) for start in starts]
+
+
+@partial(jax.jit, static_argnums=0)
+def score_members(
+    architecture: Architecture, params: Params, queries: Query, targets: Int[Array, "M B N T"]
+) -> Float[Array, "M B N T"]:
+    return over_leading_axis(partial(token_scores, Seq2Seq(architecture)))(params, queries, targets)
