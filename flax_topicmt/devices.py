@@ -7,10 +7,11 @@ import mmap
 import os
 import platform
 import queue
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,12 +33,17 @@ NVIDIA_DRIVER = Path("/dev/nvidiactl")
 _LARGEST_CHUNK = 256
 
 
-def _tune_glibc() -> None:
+def _tune_glibc(small_buffers: bool) -> None:
     """XLA frees its temporary buffers after every call. Left to itself, glibc hands them back to
-    the kernel, and each call pays for their page faults again."""
+    the kernel, and each call pays for their page faults again.
+
+    Only the main arena keeps a buffer of over 64 MB. But threads that make many small products
+    spend up to half of their time waiting for its lock, so those get an arena each.
+    """
     libc = ctypes.CDLL(None)
-    trim_threshold, mmap_max, arena_max = -1, -4, -8
-    for option, value in {trim_threshold: 2**31 - 1, mmap_max: 0, arena_max: 1}.items():
+    trim_threshold, top_pad, mmap_max, arena_max = -1, -2, -4, -8
+    arenas = {top_pad: 2**26} if small_buffers else {arena_max: 1}
+    for option, value in ({trim_threshold: 2**31 - 1, mmap_max: 0} | arenas).items():
         libc.mallopt(option, value)
     # Grows the heap by untouched addresses, so that what it later holds lies on huge pages.
     size, libc.valloc.restype = ctypes.c_size_t(2**30), ctypes.c_void_p
@@ -47,10 +53,16 @@ def _tune_glibc() -> None:
     libc.free(addresses)
 
 
-@cache
-def _prepare_process() -> None:
+_prepared = threading.Event()
+
+
+def _prepare_process(small_buffers: bool) -> None:
+    """The first call decides, as threads keep their arenas."""
+    if _prepared.is_set():
+        return
+    _prepared.set()
     if platform.libc_ver()[0] == "glibc":
-        _tune_glibc()
+        _tune_glibc(small_buffers)
     if jax.config.values["jax_compilation_cache_dir"] is None:
         update: Callable[[str, object], None] = jax.config.update
         update("jax_compilation_cache_dir", platformdirs.user_cache_dir("flax_topicmt"))
@@ -74,8 +86,8 @@ def _free_memory(device: Device) -> int:
 class Hardware:
     """`devices` are this process's, and `all_devices` those of all its `hosts`."""
 
-    def __init__(self, config: DeviceConfig) -> None:
-        _prepare_process()
+    def __init__(self, config: DeviceConfig, small_buffers: bool = False) -> None:
+        _prepare_process(small_buffers)
         self.config, self.hosts = config, join(config)
         visible = jax.local_devices()
         if any(index >= len(visible) for index in config.ids):

@@ -1,6 +1,8 @@
 """Flags and printing. Each command is a module with a `main(argv)`, imported when it is called."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -58,6 +60,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("flax_topicmt")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    # JAX's imports leave so many objects that collecting takes a sixth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         for plugin in options.plugin:
             _load_plugin(plugin)

@@ -33,6 +33,8 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 # Pieces in flight: the most, and about how many fine-tuning steps they may add up to.
 _WINDOW, _WINDOW_STEPS = 2048, 3000
+# Up to so many hidden units, decoding is made of small products.
+_SMALL_MODEL = 256
 
 
 class _Task(NamedTuple):
@@ -89,7 +91,7 @@ class Translator:
         with hosts.jointly("loading"):
             run = Run.open(workdir)
             device, reading, recipe = decoding_settings(run, method, config or {})
-            hardware = Hardware(device)
+            hardware = Hardware(device, small_buffers=run.config.model.hidden <= _SMALL_MODEL)
             paths = [memory] if isinstance(memory, str | os.PathLike) else memory
             opened = open_memory(paths, reading) if paths else None
             params = {m: run.params(m, step) for m in run.trained_members(recipe.members)}
