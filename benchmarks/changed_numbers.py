@@ -3,8 +3,8 @@
     python benchmarks/changed_numbers.py RUN [--sentences=200] [--config.keep_facts=false]
 
 The sentences are a random sample of the run's training pairs that fit the model and that have a
-number once on each side, so the right translation is known. The check is a search for digits
-that shares no code with the guard, and it counts a number that is spelled out as missing.
+number once on each side, so the right translation is known. The check is a search for digits,
+or for the English word of a number up to twelve, and shares no code with the guard.
 """
 
 import argparse
@@ -21,6 +21,8 @@ from flax_topicmt.run import Run
 from flax_topicmt.translator import Translator
 
 NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
+WORDS = "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+DIGITS = {word: str(number) for number, word in enumerate(WORDS.split("|"))}
 
 
 class Case(NamedTuple):
@@ -56,15 +58,18 @@ def main() -> None:
     chosen = list(islice(cases(translator.run), arguments.sentences))
     if not chosen:
         sys.exit("No training pair has the same number on both sides.")
-    kept = stale = flagged = 0
+    kept = in_digits = stale = flagged = 0
     for case, result in zip(chosen, translator.stream([c.example for c in chosen]), strict=True):
         numbers = [number.replace(",", "") for number in NUMBER.findall(result.text)]
+        in_digits += case.new in numbers
+        numbers += [DIGITS[word] for word in re.findall(rf"\b(?:{WORDS})\b", result.text.lower())]
         kept += case.new in numbers
         stale += case.old in numbers
         if case.new not in numbers:
             flagged += any(note.startswith("Check the numbers") for note in result.notes)
             print(f"{case.old} to {case.new}\t{result.source}\t{result.text}", file=sys.stderr)
     print(f"{kept} of {len(chosen)} translations ({kept / len(chosen):.1%}) have the new number.")
+    print(f"{in_digits} have it in digits.")
     print(f"{stale} have the old one. {flagged} of the {len(chosen) - kept} misses are flagged.")
 
 

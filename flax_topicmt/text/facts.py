@@ -29,8 +29,10 @@ _YEARS = regex.compile(r"(?<!\d)(\d\d)\d\d ?[-–] ?(\d\d)(?!\d)")
 _MODERN_ERA = regex.compile(r"(明治|大正|昭和|平成|令和)(\d{1,2})年")
 _WESTERN_YEAR = regex.compile(r"\d{4}年")
 _BEFORE_ERA = {"明治": 1867, "大正": 1911, "昭和": 1925, "平成": 1988, "令和": 2018}
-_HOUR = regex.compile(r"(?<!\d)(\d{1,2})(?:[時:：]| ?(?:[ap]\.?m\b|uhr))", regex.IGNORECASE)
+_HOUR = regex.compile(r"(?<![\d:：])(\d{1,2})(?:[時:：]| ?(?:[ap]\.?m\b|uhr))", regex.IGNORECASE)
 _ORDINAL = regex.compile(r"(?:st|nd|rd|th)\b")
+# Languages whose nouns have one form, at most, for all numbers from 2 up.
+_ONE_PLURAL = {"da", "de", "en", "es", "fr", "it", "ja", "ko", "nl", "pt", "sv", "zh"}
 
 # A stretch of text, and what takes its place.
 _Edit = tuple[int, int, str]
@@ -194,6 +196,13 @@ class Facts:
         words = words or unicodedata.normalize("NFKC", right.text)
         cased = words.capitalize() if match[0][0].isupper() else words.lower()
         return [(match.start(), match.end(), cased)]
+
+    def may_inflect(self, source: str) -> bool:
+        """Whether a pair's source and ours differ in a number that the words around it heed."""
+        if self._language not in _ONE_PLURAL:
+            return True
+        pair = _Statement(source, self._source.language)
+        return any(f.key == "1" for f in pair.beyond(self._source) + self._source.beyond(pair))
 
     def patch(self, source: str, target: str) -> str:
         """A pair's target with our facts, if its source differs from ours in nothing else."""

@@ -95,14 +95,17 @@ class Chooser:
         return beams, best
 
     def _faithful(self, piece: Piece, pool: Pool, facts: Facts, notes: list[str]) -> Pool:
-        """The candidates with the fewest wrong facts, or a stored translation made to have none."""
+        """A stored translation made to have the right facts, or else the candidates with the
+        fewest wrong ones. Where the words may have to change too, candidates come first."""
         faults = [sum(map(len, facts.faults(candidate.text))) for candidate in pool]
-        for pair, _ in piece.similar if min(faults) else ():
+        for pair, _ in piece.similar:
             source, target, _, labels = piece.as_learned(pair)
-            text = facts.patch(source, markup.without_markup(self._target.normalize(target)))
-            if text and not conflict(labels, piece.labels):
+            if conflict(labels, piece.labels) or (facts.may_inflect(source) and not min(faults)):
+                continue
+            if text := facts.patch(source, markup.without_markup(self._target.normalize(target))):
                 notes.append("This is a stored translation with its numbers changed.")
-                return [Candidate(" ".join(text.split()), (0.0,))]
+                text = " ".join(text.split())
+                return [c for c in pool if c.text == text] or [Candidate(text, (0.0,))]
         return [c for c, count in zip(pool, faults, strict=True) if count == min(faults)]
 
     def _restored(self, piece: Piece, pool: Pool, hypotheses: dict[str, Hypothesis]) -> Pool:

@@ -91,6 +91,21 @@ def test_the_vmapped_ensemble_equals_a_loop_and_no_job_affects_another(params, j
     assert_same(decode(params, jobs[::-1], recipe, chunk=4)[::-1], one_by_one)
 
 
+@pytest.mark.parametrize("chunk", [1, 2])
+def test_rescoring_is_the_members_mean_log_likelihood_a_token(params, jobs, chunk):
+    jobs = [Job(job.sentence) for job in jobs[:2]]
+    found = decode(params, jobs, replace(RECIPE, rescore=True), chunk)
+    for job, beams in zip(jobs, found, strict=True):
+        hypotheses = [h for beam in beams for h in beam]
+        pairs = [job.sentence._replace(target=h.ids) for h in hypotheses]
+        totals = sum(
+            log_likelihoods(params[m], batch.make_batch(pairs, m.direction, 4, 6, 24))
+            for m in MEMBERS
+        )
+        wanted = totals / np.array([2 * pair.target_length for pair in pairs])
+        assert [h.rescored for h in hypotheses] == pytest.approx(wanted.tolist(), abs=1e-3)
+
+
 def test_a_shortlist_of_every_word_changes_nothing(params, jobs):
     recipe = replace(RECIPE, adapt=replace(RECIPE.adapt, shortlist=True))
     jobs = [Job(jobs[0].sentence), *jobs]

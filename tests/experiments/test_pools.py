@@ -58,3 +58,13 @@ def test_evaluate_selects_again_without_jax(write):
 def test_a_file_without_pools_is_refused(write, topicmt, name, line, message):
     flags = "--reference", write("ref.txt", ["text"]), write(name, [line])
     assert message in topicmt("evaluate", "--select=sum", *flags, status=2).err
+
+
+def test_saved_rescoring_can_overrule_the_consensus():
+    candidates = [
+        c | {"rescored": -0.2 if c["text"] == WINNERS["vote"] else -4} for c in RECORD["candidates"]
+    ]
+    assert select_again(RECORD, "mbr")["translation"] != WINNERS["vote"]
+    assert (
+        select_again(RECORD | {"candidates": candidates}, "mbr")["translation"] == WINNERS["vote"]
+    )

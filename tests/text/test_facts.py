@@ -52,6 +52,10 @@ def test_a_conversion_is_flagged_but_not_altered():
     assert facts.faults("8キロ歩く。") == (["5"], [])
 
 
+def test_minutes_are_no_hour():
+    assert Facts("18日の2時半", [], JA_EN).faults("At 2:30 p.m.") == (["18"], [])
+
+
 def test_a_similar_pairs_number_is_a_fault_where_the_source_has_none():
     facts = Facts("しっかり締める", ["20 Nmで締める"], JA_EN)
     assert facts.faults("Tighten to 20 Nm") == ([], ["20"])
