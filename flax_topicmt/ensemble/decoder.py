@@ -4,14 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeVar
 
 import jax
-import numpy as np
 
 from flax_topicmt import batch
-from flax_topicmt.batch import Encoded, HostArray, Ids, bucket
+from flax_topicmt.batch import Encoded, Ids, bucket
 from flax_topicmt.config import Recipe
 from flax_topicmt.devices import Device, Hardware, shrinking
 from flax_topicmt.ensemble import rescoring
@@ -19,19 +18,18 @@ from flax_topicmt.ensemble.finetune import adapt_and_search, search_members
 from flax_topicmt.ensemble.lessons import Job, Shape, make_lesson, shape_of
 from flax_topicmt.ensemble.lexicon import Lexicon
 from flax_topicmt.ensemble.members import Member, stack
-from flax_topicmt.ensemble.rescoring import Group
-from flax_topicmt.model.search import Beams, Query, Shortlist
+from flax_topicmt.ensemble.rescoring import Group, Scored, Tokens
+from flax_topicmt.model.search import Beams, Query
 from flax_topicmt.model.seq2seq import Architecture, Params
 
 Item = TypeVar("Item")
 Advance = Callable[[float], object]
 
-# Each member's sentences in one search without fine-tuning.
-_SEARCH_BATCH = 64
+# Each member's sentences in one search without fine-tuning, on a CPU and elsewhere, and in the
+# search of a short input.
+_CPU_BATCH, _ACCELERATOR_BATCH, _SHORT_BATCH = 24, 128, 4
 # Each member's groups of candidates in a call that rescores, for each model that a chunk holds.
 _RESCORING_BATCH = 6
-# A search's shortlist has this many words of the sentence's own for each token of its bucket.
-_OWN_WORDS = 4
 # A fine-tune's memory: copies of the weights, and bytes for each logit of a step.
 _WORKING_COPIES, _LOGIT_BYTES = 3, 10
 # The share of a device's memory in which weights wait for later calls.
@@ -75,6 +73,7 @@ class Decoder:
         self._ratio = length_ratio
         self._hardware = hardware
         self._lexicon = lexicon
+        self._batch = _CPU_BATCH if hardware.on_cpu else _ACCELERATOR_BATCH
         self._placed: dict[Device, dict[tuple[Member, ...], Params]] = defaultdict(dict)
         self._size = sum(leaf.nbytes for leaf in jax.tree.leaves(params[self.members[0]]))
         # The most models in a call. It falls when memory runs out.
@@ -108,7 +107,8 @@ class Decoder:
         self, jobs: Sequence[Job], recipe: Recipe, advance: Advance = lambda share: None
     ) -> list[list[Beam]]:
         by_shape = defaultdict(list)
-        for index in sorted(range(len(jobs)), key=lambda index: len(jobs[index].sentence.source)):
+        # The longest go first, so that the workers finish together.
+        for index in sorted(range(len(jobs)), key=lambda index: -len(jobs[index].sentence.source)):
             by_shape[shape_of(jobs[index], recipe.adapt)].append(index)
         beams: list[dict[Member, Beam]] = [{} for _ in jobs]
 
@@ -116,7 +116,7 @@ class Decoder:
             shape, members, indices, most = call
             chosen = [jobs[index] for index in indices]
             # Few sizes of chunk, so that a short input is not padded to a long one's.
-            rows = most if len(chosen) > most // 16 else most // 16
+            rows = most if len(chosen) > _SHORT_BATCH else _SHORT_BATCH
             rows = min(bucket(len(chosen), 1, halves=False), most) if shape.pairs else rows
             found = self._call(device, members, chosen, shape, rows, recipe)
             for member, *arrays in zip(members, *found, strict=True):
@@ -133,7 +133,7 @@ class Decoder:
                 words = shape.words or self.architecture.target_words
                 models = min(chunk, self._capacity(tokens * words))
                 for members in map(tuple, slices(self.members, models)):
-                    most = models // len(members) if shape.pairs else _SEARCH_BATCH
+                    most = models // len(members) if shape.pairs else self._batch
                     todo = [i for i in indices if any(m not in beams[i] for m in members)]
                     calls += [(shape, members, part, most) for part in slices(todo, most)]
             calls.sort(key=lambda call: call[1])  # So that weights seldom change places.
@@ -172,52 +172,31 @@ class Decoder:
     def _rescore(
         self, jobs: Sequence[Job], beams: list[list[Beam]], recipe: Recipe
     ) -> list[list[Beam]]:
-        by_sentence, by_length = defaultdict(list), defaultdict(list)
-        for job, by_member in zip(jobs, beams, strict=True):
-            by_sentence[id(job.sentence)].append((job, by_member))
-        for own in by_sentence.values():
-            pairs = (pair for job, _ in own for pair in job.pairs)
-            found = (tuple(h.ids) for _, by_member in own for beam in by_member for h in beam)
-            for group in rescoring.groups(own[0][0].sentence, pairs, found):
-                by_length[group.length].append(group)
-        judges = self.members[: rescoring.JUDGES]
+        groups = rescoring.groups_of(jobs, ([h.ids for h in chain(*own)] for own in beams))
+        judges, shortlisted = self.members[: rescoring.JUDGES], recipe.search.shortlist
 
-        def work(device: Device, call: tuple[tuple[Member, ...], Sequence[Group], int]) -> Any:
-            members, groups, rows = call
-            padded, shortlisted = (
-                [*groups, *groups[-1:] * (rows - len(groups))],
-                recipe.search.shortlist,
-            )
+        def work(device: Device, call: tuple[tuple[Member, ...], Sequence[Group], int]) -> Scored:
+            members, part, rows = call
+            padded = [*part, *[part[-1]] * (rows - len(part))]
             sentences = [group.sentence for group in padded]
-            queries = self._queries(sentences, members, rows, groups[0].length, shortlisted)
-            targets = np.array([[group.targets(m.direction) for group in padded] for m in members])
+            queries = self._queries(sentences, members, rows, part[0].length, shortlisted)
             params = self._place(device, members)
-            scores = np.asarray(
-                rescoring.score_members(self.architecture, params, queries, targets)
-            )
-            return [
-                ((id(group.sentence), ids), mean)
-                for member, by_group in zip(members, scores, strict=True)
-                for group, tokens in zip(groups, by_group, strict=False)
-                for ids, mean in zip(
-                    group.candidates, group.means(tokens, member.direction), strict=True
-                )
-            ]
+            return rescoring.judge(self.architecture, members, params, queries, padded, len(part))
 
-        def attempt(chunk: int) -> list[Any]:
-            rows = min(_RESCORING_BATCH * chunk, _SEARCH_BATCH)
-            parts = [part for groups in by_length.values() for part in slices(groups, rows)]
+        def attempt(chunk: int) -> list[Scored]:
+            rows = min(_RESCORING_BATCH * chunk, self._batch)
+            by_length = groupby(groups, key=lambda group: group.length)
+            parts = [part for _, alike in by_length for part in slices(list(alike), rows)]
             calls = [(tuple(members), p, rows) for members in slices(judges, chunk) for p in parts]
             return list(self._hardware.map(work, calls))
 
         results, self._chunk = shrinking(attempt, self._chunk)
-        totals: dict[tuple[int, tuple[int, ...]], float] = defaultdict(float)
-        for key, mean in chain(*results):
-            # A member whose weights are not finite has no say.
-            totals[key] += float(mean) / len(judges) if math.isfinite(mean) else 0.0
+        means: dict[tuple[int, Tokens], float] = defaultdict(float)
+        for group, ids, score in chain(*results):
+            means[id(group.sentence), ids] += score / len(judges)
 
         def rescored(job: Job, beam: Beam) -> Beam:
-            return [h._replace(rescored=totals[id(job.sentence), tuple(h.ids)]) for h in beam]
+            return [h._replace(rescored=means[id(job.sentence), tuple(h.ids)]) for h in beam]
 
         return [[rescored(job, beam) for beam in own] for job, own in zip(jobs, beams, strict=True)]
 
@@ -229,15 +208,10 @@ class Decoder:
         length: int,
         shortlisted: bool = False,
     ) -> Query:
-        lexicon, size, shortlist = self._lexicon, _OWN_WORDS * length, None
-        if (
-            shortlisted
-            and lexicon
-            and 2 * (len(lexicon.common) + size) <= self.architecture.target_words
-        ):
+        shortlist = None
+        if shortlisted and self._lexicon:
             source = batch.pad((sentence.source for sentence in sentences), rows, length)
-            own: HostArray = lexicon.own_words(source, size)
-            shortlist = Shortlist(lexicon.common, own, lexicon.sample, lexicon.correction)
+            shortlist = self._lexicon.shortlist(source, self.architecture.target_words)
         queries = (
             batch.make_query(sentences, m.direction, rows, length, self._ratio) for m in members
         )

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from flax_topicmt.model.search import Shortlist
 from flax_topicmt.text.symbols import PAD, RESERVED
 
 Ids = NDArray[np.int32]
@@ -16,6 +17,8 @@ Sparse = Any
 _COMMON = 512
 # And this many for all the others.
 _SAMPLE = 64
+# A sentence adds this many of its own for each token of its bucket.
+_OWN_WORDS = 4
 # What a source word keeps of the other target words.
 _COMPANIONS = 32
 # Source words whose counts are in memory at a time.
@@ -72,6 +75,19 @@ class Lexicon:
             companions = np.hstack([companions, parent.companions])
             shares = np.hstack([shares, parent.shares])
         return cls(common, *_sample(np.flatnonzero(is_other), counts), companions, shares)
+
+    def shortlist(self, source: Ids, words: int) -> Shortlist | None:
+        """For padded sentences. None if it would hold over half of the `words`."""
+        size = _OWN_WORDS * source.shape[1]
+        if 2 * (len(self.common) + size) > words:
+            return None
+        arrays: list[Any] = [
+            self.common,
+            self.own_words(source, size),
+            self.sample,
+            self.correction,
+        ]
+        return Shortlist(*arrays)
 
     def own_words(self, source: Ids, size: int) -> Ids:
         """For each padded sentence, its words' likeliest companions, each once; then PAD."""

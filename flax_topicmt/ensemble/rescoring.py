@@ -10,8 +10,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from flax_topicmt import batch
-from flax_topicmt.batch import Encoded, HostArray, bucket
-from flax_topicmt.ensemble.members import over_leading_axis
+from flax_topicmt.batch import Encoded, HostArray, Ids, bucket
+from flax_topicmt.ensemble.lessons import Job
+from flax_topicmt.ensemble.members import Member, over_leading_axis
 from flax_topicmt.model.search import Query, token_scores
 from flax_topicmt.model.seq2seq import Architecture, Params, Seq2Seq
 from flax_topicmt.text.symbols import END
@@ -55,6 +56,9 @@ class Group(NamedTuple):
         return totals / [len(ids) + 1 for ids in self.candidates]
 
 
+Scored = list[tuple[Group, Tokens, float]]
+
+
 def groups(sentence: Encoded, pairs: Iterable[Encoded], found: Iterable[Tokens]) -> list[Group]:
     bigrams = {bigram for pair in pairs for bigram in pairwise((END, *pair.target, END))}
     candidates = sorted(set(found), key=lambda ids: (len(ids), ids))
@@ -62,8 +66,40 @@ def groups(sentence: Encoded, pairs: Iterable[Encoded], found: Iterable[Tokens])
     return [Group(sentence, candidates[start : start + _GROUP], bigrams) for start in starts]
 
 
+def groups_of(jobs: Sequence[Job], found: Iterable[Iterable[Ids]]) -> list[Group]:
+    """From each job's hypotheses, by length. A sentence's jobs share its very object."""
+    by_sentence: dict[int, tuple[Encoded, list[Encoded], list[Tokens]]] = {}
+    for job, hypotheses in zip(jobs, found, strict=True):
+        _, pairs, candidates = by_sentence.setdefault(id(job.sentence), (job.sentence, [], []))
+        pairs += job.pairs
+        candidates += map(tuple, hypotheses)
+    every = (group for parts in by_sentence.values() for group in groups(*parts))
+    return sorted(every, key=lambda group: group.length)
+
+
 @partial(jax.jit, static_argnums=0)
-def score_members(
+def _score_members(
     architecture: Architecture, params: Params, queries: Query, targets: Int[Array, "M B N T"]
 ) -> Float[Array, "M B N T"]:
     return over_leading_axis(partial(token_scores, Seq2Seq(architecture)))(params, queries, targets)
+
+
+def judge(
+    architecture: Architecture,
+    members: Sequence[Member],
+    params: Params,
+    queries: Query,
+    padded: Sequence[Group],
+    count: int,
+) -> Scored:
+    """Each member's score for each candidate of the first `count` groups."""
+    targets = np.array([[group.targets(m.direction) for group in padded] for m in members])
+    scores = np.asarray(_score_members(architecture, params, queries, targets))
+    # A member whose weights are not finite has no say.
+    return [
+        (group, ids, float(mean))
+        for member, by_group in zip(members, scores, strict=True)
+        for group, tokens in zip(padded[:count], by_group, strict=False)
+        for ids, mean in zip(group.candidates, group.means(tokens, member.direction), strict=True)
+        if np.isfinite(mean)
+    ]

@@ -89,6 +89,24 @@ class Dense(nn.Module):
         return outputs
 
 
+class Halves(nn.Module):
+    """A dense layer on two vectors end to end, as a sum whose terms can be taken apart."""
+
+    size: int
+    dtype: str
+
+    def setup(self) -> None:
+        shape = (2 * self.size, self.size)
+        self.kernel = self.param("kernel", nn.initializers.glorot_uniform(), shape)
+        self.bias = self.param("bias", nn.initializers.zeros, (self.size,))
+
+    def first(self, inputs: Float[Array, "... H"]) -> Float[Array, "... H"]:
+        return project(inputs, self.kernel[: self.size], self.dtype)
+
+    def second(self, inputs: Float[Array, "... H"]) -> Float[Array, "... H"]:
+        return project(inputs, self.kernel[self.size :], self.dtype) + self.bias
+
+
 class Words(NamedTuple):
     """A sequence as the vectors of its distinct words, so that each is projected only once."""
 

@@ -146,7 +146,7 @@ def _scorer(
     bias = bias[words].at[:, len(common) :].add(jnp.where(own == PAD, -jnp.inf, 0))[:, None]
     common_table, sample_table, own_tables = table[common], table[sample], table[own].mT
 
-    def score(states: Float[Array, "B K H"]) -> Float[Array, "B K V"]:
+    def score(states: Float[Array, "B K H"]) -> Any:
         parts = dot(states, common_table, dtype, transposed=True), states @ own_tables
         rest = dot(states, sample_table, dtype, transposed=True) + sample_bias
         logits = jnp.concatenate(parts, axis=-1) + bias
@@ -166,7 +166,8 @@ def search(
         state, weights = model.bind({"params": params}).step(words(previous), state, annotations)
         attended = jnp.where(query.copyable[:, None], weights, -1).argmax(axis=-1)
         # Without the barrier, XLA adds the bias anew for each pass over the logits.
-        return jax.lax.optimization_barrier(score(state.attentional)), attended, state
+        logits = jax.lax.optimization_barrier(score(state.attentional))  # type: ignore[no-untyped-call]
+        return logits, attended, state
 
     state = network.decoder.initial_state(carry, config.beam)
     beams = beam_search(step, state, query.limit, length, config)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from flax_topicmt.config import ModelConfig, TopicConfig
-from flax_topicmt.model.layers import Dense, Output, Table, Words, dropout
+from flax_topicmt.model.layers import Dense, Halves, Output, Table, Words, dropout
 from flax_topicmt.model.lstm import LSTM, Carry
 from flax_topicmt.text.symbols import END, PAD
 
@@ -34,7 +34,7 @@ class Annotations(NamedTuple):
     """What the decoder reads at every step."""
 
     keys: Float[Array, "B S H"]
-    values: Float[Array, "B S H"]
+    values: Float[Array, "B S H"]  # With the context's half of the attentional layer applied.
     mask: Bool[Array, "B S"]
     topic: Float[Array, "B P"]
 
@@ -94,7 +94,7 @@ class Decoder(Part):
             LSTM(sizes.hidden, dtype, sizes.forget_bias) for _ in range(sizes.decoder_layers)
         ]
         self.keys = Dense(sizes.hidden, dtype, bias_init=None)
-        self.combine = Dense(sizes.hidden, dtype)
+        self.combine = Halves(sizes.hidden, dtype)
         self.topic = Dense(sizes.hidden, dtype)
         self.topic_input = Dense(sizes.embedding, dtype, bias_init=None)
         self.topic_output = Dense(sizes.hidden, dtype, bias_init=None)
@@ -105,7 +105,7 @@ class Decoder(Part):
         """Every layer starts from the encoder's final carry, plus tanh(W t + b)."""
         if self.starts_from_topic("decoder"):
             final = final._replace(hidden=final.hidden + jnp.tanh(self.topic(topic)))
-        return Annotations(self.keys(values), values, mask, topic), final
+        return Annotations(self.keys(values), self.combine.first(values), mask, topic), final
 
     def attend(
         self, hidden: Float[Array, "B N H"], annotations: Annotations
@@ -114,7 +114,7 @@ class Decoder(Part):
         scores = jnp.einsum("bnh,bsh->bns", hidden, annotations.keys)
         weights = jax.nn.softmax(jnp.where(annotations.mask[:, None], scores, -1e9))
         context = jnp.einsum("bns,bsh->bnh", weights, annotations.values)
-        combined = self.combine(jnp.concatenate([context, hidden], axis=-1))
+        combined = context + self.combine.second(hidden)
         if self.architecture.topic_every_step:
             combined += self.topic_output(annotations.topic)[:, None]
         return jnp.tanh(combined), weights

@@ -18,8 +18,8 @@ from flax_topicmt.topics import NO_TOPIC, Method
 Indices = NDArray[np.intp]
 
 # Another bucket is another compilation. It has to spare an epoch this many padding tokens, and
-# this share of all tokens.
-_WORTH_TOKENS, _WORTH_SHARE = 25_000, 0.02
+# this share of all tokens. Less will do beyond so many hidden units, where a token costs more.
+_WORTH_TOKENS, _WORTH_SHARE, _SMALL_MODEL = 25_000, 0.02, 256
 # The sampled softmax draws about this many words beyond a batch's own.
 _SAMPLED_WORDS = 512
 # Tables are cut to a multiple of this many rows.
@@ -46,9 +46,10 @@ def _best_split(pairs: Indices, lengths: Indices) -> tuple[int, Indices, Indices
     return max(cuts, key=lambda cut: cut[0])
 
 
-def make_buckets(pairs: Indices, lengths: Indices) -> list[Bucket]:
+def make_buckets(pairs: Indices, lengths: Indices, hidden: int = 0) -> list[Bucket]:
     """Few groups of pairs with little padding. `lengths` has a row for each side."""
     worth = max(_WORTH_TOKENS, _WORTH_SHARE * lengths[:, pairs].sum())
+    worth /= max(hidden / _SMALL_MODEL, 1)
 
     def split(pairs: Indices) -> list[Bucket]:
         saving, left, right = _best_split(pairs, lengths)
@@ -72,7 +73,8 @@ class Batches:
             )
         tags = np.array([len(topic.before) + len(topic.after) for topic in self._topics])
         lengths = np.stack([self._source.lengths + tags[self._topic_of], self._target.lengths + 1])
-        self.buckets = make_buckets(run.corpus.usable(run.config.text.max_length), lengths)
+        usable = run.corpus.usable(run.config.text.max_length)
+        self.buckets = make_buckets(usable, lengths, run.config.model.hidden)
         self._epoch = [
             (number, start)
             for number, bucket in enumerate(self.buckets)
@@ -104,7 +106,8 @@ class Batches:
     def _usual_rows(self, number: int) -> Indices:
         trials = (self._batch(Member("ff", seed), 0, number, 0) for seed in range(4))
         words = np.max([batch.distinct_words(pairs) for pairs in trials], axis=0)
-        return _ROWS * np.ceil((1.05 * words + 2 * np.sqrt(words)) / _ROWS).astype(np.intp)
+        sizes = _ROWS * np.ceil((1.05 * words + 2 * np.sqrt(words)) / _ROWS)
+        return np.array(sizes, np.intp)
 
     def at(self, step: int, members: Sequence[Member]) -> tuple[Batch, Rows]:
         epoch, place = divmod(step, len(self._epoch))
