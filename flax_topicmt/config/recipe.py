@@ -23,8 +23,6 @@ class AdaptConfig:
     # Whether fine-tuning and its search score only a shortlist of target words: those in the
     # retrieved pairs, and in the members' beams before fine-tuning.
     shortlist: bool = False
-    # Parts of the model that keep their weights.
-    frozen: tuple[Literal["source", "target", "encoder", "decoder", "output"], ...] = ()
 
 
 @dataclass(frozen=True)

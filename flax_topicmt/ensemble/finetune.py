@@ -35,23 +35,24 @@ def fine_tune(
     model = Seq2Seq(architecture, config.dropout)
     descend = optax.sgd(config.rate) if config.optimizer == "sgd" else optax.adam(config.rate)
     optimizer = optax.chain(optax.clip_by_global_norm(config.clip), descend)
-    compact = take(params, lesson.rows)
 
-    def loss(free: Params, batch: Batch, key: Array) -> Array:
-        return sentence_loss(compact | free, model, batch, lesson.rows, key, tokens=tokens)
+    def loss(compact: Params, batch: Batch, key: Array) -> Array:
+        return sentence_loss(compact, model, batch, lesson.rows, key, tokens=tokens)
 
     def step(
         state: tuple[Params, optax.OptState], inputs: tuple[Array, Array]
     ) -> tuple[tuple[Params, optax.OptState], None]:
-        (free, moments), (chosen, key) = state, inputs
+        (compact, moments), (chosen, key) = state, inputs
         batch = jax.tree.map(lambda leaf: leaf[chosen], lesson.pairs)
-        updates, moments = optimizer.update(jax.grad(loss)(free, batch, key), moments)
-        return (optax.apply_updates(free, updates), moments), None
+        updates, moments = optimizer.update(jax.grad(loss)(compact, batch, key), moments)
+        return (optax.apply_updates(compact, updates), moments), None
 
-    free = {name: part for name, part in compact.items() if name not in config.frozen}
+    compact = take(params, lesson.rows)
     keys = jax.random.split(jax.random.key(lesson.seed), len(lesson.schedule))
-    (free, _), _ = jax.lax.scan(step, (free, optimizer.init(free)), (lesson.schedule, keys))
-    return compact | free
+    (compact, _), _ = jax.lax.scan(
+        step, (compact, optimizer.init(compact)), (lesson.schedule, keys)
+    )
+    return compact
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
