@@ -4,8 +4,10 @@ import json
 import logging
 import re
 import threading
+import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -176,7 +178,10 @@ class Checkpoints:
             with files.drafting(self._path(progress.step)) as draft:
                 _write(draft, progress, params=params, moments=moments)
         except (OSError, ValueError) as error:
-            self._sweep()
+            # TensorStore's other writes go on for a moment, and there is nothing to wait on.
+            time.sleep(1)
+            with suppress(OSError):  # The next save sweeps again.
+                self._sweep()
             cause = getattr(error, "strerror", None) or _cause(error).rpartition(": ")[2]
             raise InputError(
                 f"Cannot save step {progress.step} in {self.folder}: {cause}. Earlier checkpoints "

@@ -62,7 +62,7 @@ def test_the_page_cannot_replace_an_input(write, topicmt):
 def test_one_system_alone_with_learning_curves(page, write, topicmt, monkeypatch):
     history = [{"step": step, "loss": 9 / step, "bleu": step} for step in (1, 2, 3)]
     run = SimpleNamespace(histories=lambda: {"ff0": history, "rr1": history[:1], "fr0": []})
-    module = SimpleNamespace(Run=SimpleNamespace(open={"my-run": run}.get))
+    module = SimpleNamespace(Run=SimpleNamespace(open={Path("my-run"): run}.get))
     monkeypatch.setitem(sys.modules, "flax_topicmt.run", module)
     write("ref.txt", ["the cat sat down", "", "it is late"])
     topicmt("report", "--reference=ref.txt", "--workdir=my-run", "ref.txt")

@@ -142,7 +142,7 @@ def test_a_number_that_no_candidate_has_is_patched_in_or_flagged(load, script):
 
 def test_a_pair_that_differs_only_in_a_number_keeps_its_wording_unless_that_is_one(load, script):
     script.answer = lambda job: ["Wait seven days.", "Wait 1 day."]
-    translator = load("fast", "3日待つ。\tPlease wait for 3 days.")
+    translator = load("fast", "3日待つ。\tPlease wait for 3 days.", "1回休む。\tRest once.")
     assert texts(translator, ["7日待つ。"]) == ["Please wait for 7 days."]
     script.answer = lambda job: ["Wait 1 day."]
     assert texts(translator, ["1日待つ。"]) == ["Wait 1 day."]
