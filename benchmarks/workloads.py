@@ -18,7 +18,10 @@ class Schedule(NamedTuple):
 
 
 # Both sides train with each of these. The last one's models serve the other small jobs.
-SCHEDULES = [Schedule(epochs, batch=256, rate=0.007) for epochs in (5, 7, 10)]
+SCHEDULES = [
+    *(Schedule(epochs, batch=256, rate=0.007) for epochs in (5, 7, 10)),
+    *(Schedule(epochs, batch=128, rate=0.005) for epochs in (7, 10)),
+]
 # So many steps meet every shape of batch, which fills the compilation cache.
 WARMING_STEPS = 60
 

@@ -63,9 +63,12 @@ def shape_of(job: Job, config: AdaptConfig) -> Shape:
     is_brief = bool(job.shortlist) and config.steps <= _FEW_STEPS
     length = bucket(longest, 16 if is_brief else 12)
     pairs = bucket(len(job.pairs), 4, halves=False)
+    if pairs >= config.batch and not is_brief:
+        sixth = length // 6
+        length = sixth * math.ceil(longest / sixth)
     distinct = max(len(_source_words(job)), len(set().union(*(pair.target for pair in job.pairs))))
     rows = min(RESERVED + (pairs + 1) * length, bucket(RESERVED + distinct, 2048, halves=False))
-    words = bucket(RESERVED + len(job.shortlist), _SHORTLIST, halves=False) if job.shortlist else 0
+    words = bucket(RESERVED + len(job.shortlist), _SHORTLIST, not is_brief) if job.shortlist else 0
     if job.shortlist and pairs < config.batch:
         return Shape(length, pairs, rows, words)
     # Here the output layer is a large part of a step, so padding is left out of it.
