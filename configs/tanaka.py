@@ -2,7 +2,7 @@
 
 python train.py --config=configs/tanaka.py --workdir=runs/tanaka --config.data.path=FOLDER
 
-It takes about 21 minutes of one core of an AMD EPYC, Zen 5. docs/ensemble.md has its scores.
+It takes about 10 minutes on two cores of an AMD EPYC, Zen 5. docs/ensemble.md has its scores.
 """
 
 from ml_collections import ConfigDict
