@@ -1,8 +1,8 @@
 """The only place where sentences become arrays: direction, tags, buckets and padding."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from flax_topicmt.model.search import Query
 from flax_topicmt.text.symbols import END, PAD, RESERVED
 from flax_topicmt.topics import Topic
 
+Item = TypeVar("Item")
 Ids = Sequence[int]
 # NumPy arrays, which a jitted function takes wherever it names JAX's.
 HostArray = Any
@@ -38,6 +39,10 @@ def bucket(size: int, smallest: int, halves: bool = True) -> int:
     """The next of 8, 12, 16, 24, 32, ..., or of the powers of two. Few sizes compile few times."""
     power = 1 << (max(size, smallest) - 1).bit_length()
     return power * 3 // 4 if halves and max(size, smallest) <= power * 3 // 4 else power
+
+
+def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _read(ids: Ids, way: str) -> Ids:

@@ -2,15 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain, groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 
 from flax_topicmt import batch
-from flax_topicmt.batch import Encoded, Ids, bucket
+from flax_topicmt.batch import Encoded, Ids, bucket, slices
 from flax_topicmt.config import Recipe
 from flax_topicmt.devices import Device, Hardware, shrinking
 from flax_topicmt.ensemble import rescoring
@@ -22,7 +22,6 @@ from flax_topicmt.ensemble.rescoring import Group, Scored, Tokens
 from flax_topicmt.model.search import Beams, Query
 from flax_topicmt.model.seq2seq import Architecture, Params
 
-Item = TypeVar("Item")
 Advance = Callable[[float], object]
 
 # Each member's sentences in one search without fine-tuning, on a CPU and elsewhere, and in the
@@ -45,10 +44,6 @@ class Hypothesis(NamedTuple):
 
 
 Beam = list[Hypothesis]
-
-
-def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _shortlisted(job: Job, beams: list[Beam]) -> Job:

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from flax_topicmt import batch
-from flax_topicmt.batch import Encoded, HostArray, Ids, bucket
+from flax_topicmt.batch import Encoded, HostArray, Ids, bucket, slices
 from flax_topicmt.ensemble.lessons import Job
 from flax_topicmt.ensemble.members import Member, over_leading_axis
 from flax_topicmt.model.search import Query, token_scores
@@ -62,8 +62,7 @@ Scored = list[tuple[Group, Tokens, float]]
 def groups(sentence: Encoded, pairs: Iterable[Encoded], found: Iterable[Tokens]) -> list[Group]:
     bigrams = {bigram for pair in pairs for bigram in pairwise((END, *pair.target, END))}
     candidates = sorted(set(found), key=lambda ids: (len(ids), ids))
-    starts = range(0, len(candidates), _GROUP)
-    return [Group(sentence, candidates[start : start + _GROUP], bigrams) for start in starts]
+    return [Group(sentence, part, bigrams) for part in slices(candidates, _GROUP)]
 
 
 def groups_of(jobs: Sequence[Job], found: Iterable[Iterable[Ids]]) -> list[Group]:

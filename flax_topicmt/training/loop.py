@@ -13,9 +13,9 @@ import numpy as np
 from jax.sharding import Mesh
 
 from flax_topicmt import metrics
+from flax_topicmt.batch import slices
 from flax_topicmt.config import TrainConfig
 from flax_topicmt.devices import Device, Hardware, shrinking
-from flax_topicmt.ensemble.decoder import slices
 from flax_topicmt.ensemble.members import Member, stack, unstack
 from flax_topicmt.ensemble.recipes import make_recipe
 from flax_topicmt.errors import InputError
